@@ -1,0 +1,24 @@
+"""The plain data types and names that every other package shares."""
+
+from bodyforest_protocol.anatomy import JOINTS, MIRRORED_JOINTS, MIRRORED_PARTS, PARENTS, PARTS
+from bodyforest_protocol.errors import BodyforestError, InputError, UnavailableError
+from bodyforest_protocol.frames import MAX_SIDE_PX, Camera, Frame
+from bodyforest_protocol.results import Floor, Joint, Person, Result
+
+__all__ = [
+    "JOINTS",
+    "MAX_SIDE_PX",
+    "MIRRORED_JOINTS",
+    "MIRRORED_PARTS",
+    "PARENTS",
+    "PARTS",
+    "BodyforestError",
+    "Camera",
+    "Floor",
+    "Frame",
+    "InputError",
+    "Joint",
+    "Person",
+    "Result",
+    "UnavailableError",
+]

@@ -1,0 +1,13 @@
+"""The errors that users see as one line."""
+
+
+class BodyforestError(Exception):
+    """A failure whose message names its cause and needs no traceback."""
+
+
+class InputError(BodyforestError, ValueError):
+    """A frame, file or setting is wrong."""
+
+
+class UnavailableError(BodyforestError, RuntimeError):
+    """A back end, camera, port or optional package cannot be used here."""

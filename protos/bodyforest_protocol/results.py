@@ -1,0 +1,69 @@
+"""What comes out. Positions are metres in the camera's optical frame: x right, y down, z forward."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bodyforest_protocol.anatomy import JOINTS
+from bodyforest_protocol.frames import Camera
+
+
+@dataclass(frozen=True)
+class Joint:
+    position: tuple[float, float, float]
+    pixel: tuple[float, float]  # column, row; may lie outside the image
+    orientation: tuple[float, float, float, float]  # x, y, z, w; identity for a T-pose facing the camera
+    confidence: float  # the chance that the position is within 10 cm
+    state: Literal["tracked", "inferred"]
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    """One person, as arrays with a row for each of JOINTS. `joints` gives the same by name."""
+
+    id: int
+    confidence: float
+    positions: NDArray[np.float32]  # (20, 3)
+    pixels: NDArray[np.float32]  # (20, 2)
+    orientations: NDArray[np.float32]  # (20, 4)
+    confidences: NDArray[np.float32]  # (20,)
+    tracked: NDArray[np.bool_]  # (20,)
+
+    @cached_property
+    def joints(self) -> dict[str, Joint]:
+        columns = (self.positions, self.pixels, self.orientations, self.confidences, self.tracked)
+        return {
+            name: Joint(tuple(position), tuple(pixel), tuple(turn), confidence, "tracked" if seen else "inferred")
+            for name, position, pixel, turn, confidence, seen in zip(
+                JOINTS, *(column.tolist() for column in columns), strict=True
+            )
+        }
+
+
+@dataclass(frozen=True)
+class Floor:
+    """The plane `normal . point + height_m = 0`, in the same frame as the joints; the normal points up."""
+
+    normal: tuple[float, float, float]
+    height_m: float  # of the frame's origin above the floor
+    camera_height_m: float
+    camera_tilt_deg: float  # positive when the camera looks down
+    camera_roll_deg: float
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One frame's people. The maps have the frame's shape, or are empty (0, 0) where only joints were asked for."""
+
+    people: tuple[Person, ...]
+    parts: NDArray[np.uint8]  # an index into PARTS
+    person_map: NDArray[np.uint8]  # 0 nobody, n is people[n - 1]
+    camera: Camera
+    timestamp: float  # the frame's own
+    frame_number: int  # counts a stream's frames from 0
+    stream_id: str  # person ids are unique within it
+    floor: Floor | None = None
+    skipped_frames: int = 0  # frames of a live source that this reader missed since its last result
