@@ -1,0 +1,3 @@
+from bodyforest_server.cli import main
+
+main()

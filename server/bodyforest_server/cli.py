@@ -1,0 +1,70 @@
+"""The `bodyforest` program: its commands, and how their failures are shown."""
+
+import logging
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from bodyforest_server.commands.options import expand_groups
+
+#: The optional packages, by the extra that installs each.
+_EXTRAS = {
+    **dict.fromkeys(("anny", "matplotlib", "pybvh", "tomli", "torch"), "train"),
+    "pyrealsense2": "realsense",
+}
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def register(command: Callable[..., None], group: typer.Typer = app) -> None:
+    """Add a command, named as its function. Each option `--some-name` also reads BODYFOREST_SOME_NAME."""
+    group.command(context_settings={"auto_envvar_prefix": "BODYFOREST"})(expand_groups(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"bodyforest {version('bodyforest')}")
+        raise typer.Exit
+
+
+@app.callback()
+def bodyforest(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Body part maps and 3D joints from depth cameras."""
+
+
+# One line a command, in the order of the help: register(track)
+
+
+def _cause(error: Exception) -> str | None:
+    """The line that a user should see, or None for a fault of ours, which keeps its traceback."""
+    from bodyforest_protocol import BodyforestError
+
+    if isinstance(error, BodyforestError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename and error.strerror else str(error)
+    if isinstance(error, ModuleNotFoundError) and (package := str(error.name).partition(".")[0]) in _EXTRAS:
+        extra = _EXTRAS[package]
+        return f"this needs {package}, from the `{extra}` extra: in the checkout, run pip install '.[{extra}]'"
+    return None
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    for package in ("bodyforest", "bodyforest_client", "bodyforest_models", "bodyforest_server", "bodyforest_training"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        app(prog_name="bodyforest")  # Typer ends quietly on Ctrl-C and on a broken pipe.
+    except Exception as error:
+        cause = _cause(error)
+        if cause is None:
+            raise
+        sys.exit(f"bodyforest: {' '.join(cause.splitlines())}")

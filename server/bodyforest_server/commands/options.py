@@ -1,0 +1,151 @@
+"""Options that mean the same in every command.
+
+Single options are `Annotated` aliases: `def bench(model: Model = "default")`. Options that travel together are a
+dataclass, and a command takes the whole group as one keyword parameter: `def track(*, tracking: TrackerOptions)`.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    import bodyforest
+    import bodyforest_protocol
+
+_INFERENCE = "Inference"
+_TRACKING = "Tracking"
+
+Model = Annotated[
+    str, typer.Option(metavar="NAME|FILE", help="A shipped model's name, or a model file.", rich_help_panel=_INFERENCE)
+]
+Backend = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME", help="auto, cpu, cuda or onnx. auto takes cuda where it works.", rich_help_panel=_INFERENCE
+    ),
+]
+Threads = Annotated[int, typer.Option(min=1, help="CPU threads for each stream.", rich_help_panel=_INFERENCE)]
+CameraFile = Annotated[
+    str | None,
+    typer.Option(
+        "--camera",
+        metavar="FILE|W,H,FX,FY,CX,CY",
+        help="The camera of a single image: a camera.json, or its size and intrinsics in pixels.",
+    ),
+]
+
+
+def _tracking(help: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel=_TRACKING)
+
+
+@dataclass(frozen=True)
+class TrackerOptions:
+    """Everything that `bodyforest.Tracker` takes."""
+
+    model: Model = "default"
+    backend: Backend = "auto"
+    threads: Threads = 1
+    smoothing: Annotated[float | None, _tracking("From 0 (off) to 1 (steadiest).", "0..1")] = None
+    rotation: Annotated[
+        int, _tracking("For a camera on its side: the clockwise turn that stands the image upright.", "0|90|180|270")
+    ] = 0
+    mirror: Annotated[bool, _tracking("The source's images are mirrored, as the Kinect SDK's are.")] = False
+    camera_to_world: Annotated[
+        str | None,
+        _tracking(
+            "Report in a world frame, given the camera's pose in it: metres and a quaternion, "
+            "or a 4x4 matrix row by row.",
+            "X,Y,Z,QX,QY,QZ,QW",
+        ),
+    ] = None
+    zone: Annotated[
+        str | None,
+        _tracking("Ignore people outside this box: its lowest and highest corner, in metres.", "X0,Y0,Z0,X1,Y1,Z1"),
+    ] = None
+    max_people: Annotated[int, _tracking("The most people to report.", "1..10")] = 10
+
+    def settings(self) -> dict[str, Any]:
+        """The keyword-only arguments of `Tracker`."""
+        settings: dict[str, Any] = {"rotation": self.rotation, "mirror": self.mirror, "max_people": self.max_people}
+        if self.smoothing is not None:
+            settings["smoothing"] = self.smoothing
+        if self.camera_to_world is not None:
+            settings["camera_to_world"] = _pose(self.camera_to_world)
+        if self.zone is not None:
+            corners = _numbers("--zone", self.zone, 6)
+            settings["zone"] = (tuple(corners[:3]), tuple(corners[3:]))
+        return settings
+
+    def tracker(self) -> "bodyforest.Tracker":
+        from bodyforest import Tracker
+
+        return Tracker(self.model, self.backend, self.threads, **self.settings())
+
+
+def parse_camera(text: str | None) -> "bodyforest_protocol.Camera | str | None":
+    """`--camera` for `open_source`: a Camera where numbers were given, else the path of a camera.json."""
+    from pathlib import Path
+
+    from bodyforest_protocol import Camera
+
+    if text is None or "," not in text or Path(text).exists():
+        return text
+    width, height, *intrinsics = _numbers("--camera", text, 6)
+    sides: list[Any] = [int(side) if side.is_integer() else side for side in (width, height)]
+    return Camera(*sides, *intrinsics)
+
+
+def _numbers(option: str, text: str, *counts: int) -> list[float]:
+    from bodyforest_protocol import InputError
+
+    try:
+        numbers = [float(word) for word in text.split(",")]
+    except ValueError:
+        numbers = []
+    if len(numbers) not in counts:
+        raise InputError(f"{option} takes {' or '.join(map(str, counts))} numbers with commas between, not {text!r}")
+    return numbers
+
+
+def _pose(text: str) -> Any:
+    import numpy as np
+    from scipy.spatial.transform import Rotation
+
+    from bodyforest_protocol import InputError
+
+    numbers = _numbers("--camera-to-world", text, 7, 16)
+    if len(numbers) == 16:
+        return np.reshape(numbers, (4, 4))
+    if not abs(np.linalg.norm(numbers[3:]) - 1) < 0.02:
+        raise InputError(f"--camera-to-world must end in a unit quaternion x,y,z,w, not {numbers[3:]}")
+    matrix = np.eye(4)
+    matrix[:3, :3] = Rotation.from_quat(numbers[3:]).as_matrix()
+    matrix[:3, 3] = numbers[:3]
+    return matrix
+
+
+def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it: each dataclass parameter spread into one option a field."""
+    parameters = inspect.signature(command, eval_str=True).parameters
+    groups: dict[str, Any] = {name: one.annotation for name, one in parameters.items() if is_dataclass(one.annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @functools.wraps(command)
+    def spread(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field: values.pop(field) for field in fields[name]})
+        command(**values)
+
+    flat = [
+        field.replace(kind=field.KEYWORD_ONLY)
+        for name, parameter in parameters.items()
+        for field in (fields[name].values() if name in groups else [parameter])
+    ]
+    spread.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return spread
