@@ -1,0 +1,42 @@
+"""Body part maps and 3D joints from depth cameras. docs/python-api.md is the manual."""
+
+from bodyforest.tracker import Tracker
+from bodyforest_protocol import (
+    JOINTS,
+    PARENTS,
+    PARTS,
+    BodyforestError,
+    Camera,
+    Floor,
+    Frame,
+    InputError,
+    Joint,
+    Person,
+    Result,
+    UnavailableError,
+)
+
+__all__ = [
+    "JOINTS",
+    "PARENTS",
+    "PARTS",
+    "BodyforestError",
+    "Camera",
+    "Floor",
+    "Frame",
+    "InputError",
+    "Joint",
+    "Person",
+    "Result",
+    "Tracker",
+    "UnavailableError",
+    "open_source",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name == "open_source":
+        from bodyforest.sources import open_source
+
+        return open_source
+    raise AttributeError(name)

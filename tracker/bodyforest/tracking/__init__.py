@@ -1,0 +1,1 @@
+"""What turns one frame's candidates into steady, identified, oriented people."""

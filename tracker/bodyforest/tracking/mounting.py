@@ -1,0 +1,49 @@
+"""Between the frame as it was given and the upright, unmirrored frame that models need."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bodyforest_protocol import Camera, Frame
+
+_CLOCKWISE = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+
+
+@dataclass(frozen=True)
+class Mounting:
+    """An image is made upright by flipping its columns if `mirror`, then turning it `rotation` degrees clockwise."""
+
+    rotation: int
+    mirror: bool
+
+    def upright(self, frame: Frame) -> Frame:
+        if not (self.rotation or self.mirror):
+            return frame
+        depth, camera = frame.depth, frame.camera
+        width, height, fx, fy, cx, cy = camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy
+        if self.mirror:
+            depth, cx = cv2.flip(depth, 1), _from_far_edge(cx, width)
+        if self.rotation:
+            depth = cv2.rotate(depth, _CLOCKWISE[self.rotation])
+        for _ in range(self.rotation // 90):
+            width, height, fx, fy, cx, cy = height, width, fy, fx, _from_far_edge(cy, height), cx
+        return Frame(depth, Camera(width, height, fx, fy, cx, cy), frame.timestamp)
+
+    def as_given(self, image: NDArray[Any]) -> NDArray[Any]:
+        """Undo `upright` on a map."""
+        if self.rotation:
+            image = cv2.rotate(image, _CLOCKWISE[360 - self.rotation])
+        return cv2.flip(image, 1) if self.mirror else image
+
+    def projection(self, camera: Camera) -> NDArray[np.float64]:
+        """The (2, 3) matrix from an upright point's (x / z, y / z, 1) to its pixel in `camera`'s image as given."""
+        axes = np.linalg.matrix_power(np.array([[0.0, 1.0], [-1.0, 0.0]]), self.rotation // 90)
+        focal_px = np.array([[-camera.fx if self.mirror else camera.fx], [camera.fy]])
+        return np.column_stack([focal_px * axes, (camera.cx, camera.cy)])
+
+
+def _from_far_edge(centre_px: float, side_px: int) -> float:
+    return max(side_px - 1 - centre_px, -0.5)
