@@ -1,0 +1,67 @@
+"""Writing a clip folder."""
+
+import shutil
+import uuid
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from PIL import Image
+
+from bodyforest.sources.camera_file import write_camera_file
+from bodyforest.sources.clips import CAMERA_FILE, DEPTH_FOLDER, TIMESTAMPS_FILE
+from bodyforest_protocol import Camera, Frame, InputError
+
+_FRAMES_QUEUED = 60  # rides out a two-second stall of the disk
+
+
+@contextmanager
+def _atomic_folder(folder: Path) -> Iterator[Path]:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already exists; choose a new folder")
+    folder = folder.resolve()
+    partial = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}")
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        if folder.exists():
+            folder.rmdir()
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def write_clip(folder: str | Path, frames: Iterable[Frame], fps: float = 30.0, *, compression: int = 1) -> int:
+    """Write frames and their timestamps to a new folder, which appears when it is whole. Returns their number.
+
+    `compression` is zlib's level: 1 keeps up with a camera, 9 is smallest. Every level is lossless.
+    """
+    camera: Camera | None = None
+    count = 0
+    saving: deque[Future[None]] = deque()
+    with (
+        _atomic_folder(Path(folder)) as partial,
+        (partial / TIMESTAMPS_FILE).open("w", buffering=1) as timestamps,
+        ThreadPoolExecutor(2, thread_name_prefix="encode") as encoder,
+    ):
+        (partial / DEPTH_FOLDER).mkdir()
+        timestamps.write("file,timestamp\n")
+        for count, frame in enumerate(frames, 1):
+            if camera is None:
+                camera = frame.camera
+                write_camera_file(partial / CAMERA_FILE, camera, fps)
+            if frame.camera != camera:
+                raise InputError(f"the camera changed at frame {count - 1}, and a clip has one camera")
+            file = f"{count - 1:06d}.png"
+            timestamps.write(f"{file},{frame.timestamp!r}\n")
+            image = Image.fromarray(frame.depth.copy())
+            saving.append(encoder.submit(image.save, partial / DEPTH_FOLDER / file, compress_level=compression))
+            while saving and (saving[0].done() or len(saving) > _FRAMES_QUEUED):
+                saving.popleft().result()
+        for save in saving:
+            save.result()
+        if camera is None:
+            raise InputError(f"no frames to write to {folder}")
+    return count

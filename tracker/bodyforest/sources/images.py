@@ -1,0 +1,92 @@
+"""Reading one depth image. Its header is checked before any pixel is decoded."""
+
+import struct
+import warnings
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, PngImagePlugin, TiffImagePlugin
+
+from bodyforest_protocol import MAX_SIDE_PX, InputError
+
+_FARTHEST_M = 65.535
+_DEPTH_MODES = ("I;16", "I;16B", "I;16L", "F")
+
+
+def read_depth(path: Path) -> NDArray[Any]:
+    """The image as stored: uint16 units or floating-point metres."""
+    try:
+        depth = _READERS[path.suffix.lower()](path)
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError, TokenError, struct.error) as error:
+        cause = getattr(error, "strerror", None) or f"damaged, or not a {path.suffix} file ({error})"
+        raise InputError(" ".join(cause.split())) from None
+    if depth.dtype.kind == "f":
+        _check_metres(depth)
+    return depth
+
+
+def _check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE_PX:
+        raise InputError(f"the image is {width}x{height}; the limit is {MAX_SIDE_PX}x{MAX_SIDE_PX}")
+
+
+def _check_header(image: Image.Image) -> None:
+    _check_size(*image.size)
+    if image.mode in ("1", "L", "LA"):
+        raise InputError("an 8-bit image is a picture of depth, not depth; save the camera's 16-bit values")
+    if image.mode == "I":
+        raise InputError("the image holds signed or 32-bit integers; save uint16 or floating-point metres")
+    if image.mode not in _DEPTH_MODES:
+        raise InputError("a colour image is colourised depth or a photograph; save the camera's 16-bit values")
+
+
+def _check_metres(depth: NDArray[Any]) -> None:
+    """Millimetres stored as floats would otherwise be read as a frame with no readings."""
+    readings = depth[np.isfinite(depth) & (depth > 0)]
+    if readings.size and readings.min() > _FARTHEST_M:
+        raise InputError(f"floating-point depth must be in metres, but the nearest reading is {readings.min():g}")
+
+
+def _read_png(path: Path) -> NDArray[Any]:
+    with PngImagePlugin.PngImageFile(path) as image:
+        _check_header(image)
+        image.verify()
+    with PngImagePlugin.PngImageFile(path) as image:
+        return np.array(image)
+
+
+def _read_tiff(path: Path) -> NDArray[Any]:
+    """Pillow reads the header alone. OpenCV decodes, since only it can keep libtiff off standard error."""
+    import cv2
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about tags that we do not read
+        with TiffImagePlugin.TiffImageFile(path) as image:
+            _check_header(image)
+            if image.is_animated:
+                raise InputError("the TIFF has several pages; save one frame a file")
+    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    try:
+        depth = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    finally:
+        cv2.utils.logging.setLogLevel(level)
+    if depth is None:
+        raise InputError("damaged: the TIFF's pixels cannot be decoded")
+    return depth
+
+
+def _read_npy(path: Path) -> NDArray[Any]:
+    stored = np.lib.format.open_memmap(path, mode="r")  # never unpickles, and reads no pixel yet
+    if stored.ndim != 2 and stored.shape[2:] != (1,):
+        raise InputError(f"depth must have one channel, shaped (height, width), not {stored.shape}")
+    _check_size(stored.shape[1], stored.shape[0])
+    return np.array(stored).reshape(stored.shape[:2])
+
+
+_READERS = {".png": _read_png, ".tif": _read_tiff, ".tiff": _read_tiff, ".npy": _read_npy}
+IMAGE_SUFFIXES = tuple(_READERS)

@@ -1,0 +1,31 @@
+"""What every source of frames offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import TypeVar
+
+from bodyforest_protocol import Frame
+
+S = TypeVar("S", bound="Source")
+
+
+class Source(ABC):
+    """Frames in order. A recording starts again each time it is iterated; a live source gives its newest frame."""
+
+    name: str
+    fps: float  # nominal; frames carry their own timestamps
+    live: bool = False
+    frame_count: int | None = None  # where it is known beforehand
+    skipped_frames: int = 0  # frames of a live source that were dropped just before the latest one
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Frame]: ...
+
+    def close(self) -> None:  # noqa: B027 (files hold nothing between passes)
+        """Release the camera. Another thread may call this to end a live source's iteration."""
+
+    def __enter__(self: S) -> S:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
