@@ -1,0 +1,1 @@
+"""Every operation in plain NumPy: the definition that the fast kernels are tested against."""

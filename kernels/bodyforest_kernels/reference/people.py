@@ -1,0 +1,131 @@
+"""From Evidence to people: group the cells, find each joint, and judge the result."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from bodyforest_kernels.arrays import F32, I32, U16
+from bodyforest_kernels.grid import Grid
+from bodyforest_kernels.reference.image import cell_depths
+from bodyforest_kernels.structures import Decoder, Evidence, Judge
+from bodyforest_kernels.structures.decoder import (
+    ANCHOR,
+    ANCHOR_SAMPLES,
+    ANCHOR_SPREAD_M,
+    ANCHORS_APART_M,
+    BODY_RADIUS_M,
+    JOINT_PART_LIST,
+    JOINT_PART_STARTS,
+    JOINT_SAMPLES,
+    MAX_CANDIDATES,
+    MIN_CONFIDENCE,
+    MIN_VOTE_MASS,
+    PARENT_JOINTS,
+    PART_PUSH_M,
+    SHIFT_STEPS,
+)
+from bodyforest_kernels.structures.leaves import JOINT_COUNT
+
+
+class People(NamedTuple):
+    positions_m: F32  # (people, 20, 3)
+    confidences: F32  # (people, 21): the person's, then each joint's
+    labels: U16  # the grid's shape: person << 8 | part, with people counted from 1
+
+
+def _closeness(points: F32, centre: F32, radius_m: float) -> F32:
+    return np.asarray(np.maximum(1 - ((points - centre) ** 2).sum(-1) / radius_m**2, 0) ** 2)
+
+
+def find_modes(points: F32, masses: F32, radius_m: float, samples: int, limit: int, min_mass: float) -> F32:
+    """Up to `limit` rows of (x, y, z, mass within the kernel).
+
+    Points are drawn evenly by mass. Mean shift over all the points starts from the densest draw; then the draws near
+    its start or its end are struck off, and the next densest is taken.
+    """
+    points, masses = points[masses >= MIN_VOTE_MASS], masses[masses >= MIN_VOTE_MASS]
+    modes: list[list[float]] = []
+    if len(points):
+        running = np.cumsum(masses, dtype=np.float64)
+        drawn = points[np.searchsorted(running, (np.arange(samples) + 0.5) * running[-1] / samples)]
+        density = _closeness(drawn[:, None], drawn, radius_m).sum(1) * running[-1] / samples
+        while len(modes) < limit and density.max() > min_mass:
+            start = centre = drawn[density.argmax()]
+            for _ in range(SHIFT_STEPS):
+                weights = masses * _closeness(points, centre, radius_m)
+                centre = weights @ points / weights.sum()
+            modes.append([*centre, weights.sum()])
+            for point in (start, centre):
+                density[np.linalg.norm(drawn - point, axis=1) < ANCHORS_APART_M] = 0
+    return np.array(modes, np.float32).reshape(-1, 4)
+
+
+def assign(points: F32, anchor_votes: F32, anchors: F32, decoder: Decoder) -> I32:
+    """Each cell's likeliest anchor among those it could belong to, or -1."""
+    miss = ((anchor_votes[:, None] - anchors[:, :3]) ** 2).sum(2)
+    possible = (miss <= decoder.member_radius_m**2) & (
+        ((points[:, None] - anchors[:, :3]) ** 2).sum(2) <= BODY_RADIUS_M**2
+    )
+    scores = np.where(possible, np.log(anchors[:, 3]) - miss / (2 * ANCHOR_SPREAD_M**2), -np.inf)
+    return np.asarray(np.c_[np.full(len(points), -1e30), scores].argmax(1) - 1, np.int32)
+
+
+def describe(joints: F32, totals: F32, part_areas: F32, anchor_mass: float) -> F32:
+    """What the judge sees: how well votes agree, how heavy they are, bone lengths, and the area of each part."""
+    masses = joints[:, 3]
+    bones_m = np.linalg.norm(joints[:, :3] - joints[PARENT_JOINTS, :3], axis=1).clip(max=1)
+    bones_m[0] = anchor_mass / (part_areas.sum() + anchor_mass)  # the pelvis has no bone
+    traits = masses / (totals + 1e-9), np.log(masses + 1e-6) / 4, bones_m, 4 * np.sqrt(part_areas)
+    return np.concatenate(traits).astype(np.float32)
+
+
+def rate(traits: F32, judge: Judge) -> F32:
+    hidden = np.maximum(judge.hidden @ traits + judge.hidden_bias, 0)
+    return np.asarray(expit(judge.output @ np.concatenate([traits, hidden]) + judge.output_bias), np.float32)
+
+
+def find_people(work: U16, evidence: Evidence, grid: Grid, decoder: Decoder) -> People:
+    cells, parts, votes = (array[evidence.parts[:, 0] <= decoder.max_background] for array in evidence)
+    rows, columns = np.divmod(cells, grid.shape[1])
+    rays = np.stack([grid.x.slopes[columns], grid.y.slopes[rows], np.ones(len(cells), np.float32)], axis=1)
+    depth_m = cell_depths(work).ravel()[cells].astype(np.float32)[:, None] / 1000
+    areas = depth_m**2 * grid.cell_area
+    targets = rays[:, None] * (depth_m + votes[..., 2])[..., None] + votes[..., :3] * np.array([1, 1, 0], np.float32)
+    presence = areas * (1 - parts[:, :1])
+
+    # The root keeps a person whose votes are vague from being drowned by one whose votes are sharp.
+    anchor_masses = presence[:, 0] * np.sqrt(votes[:, ANCHOR, 3])
+    anchors = find_modes(
+        targets[:, ANCHOR],
+        anchor_masses,
+        decoder.anchor_radius_m,
+        ANCHOR_SAMPLES,
+        MAX_CANDIDATES,
+        decoder.min_anchor_mass,
+    )
+    owners = assign(rays * depth_m, targets[:, ANCHOR], anchors, decoder)
+
+    positions, confidences = [], []
+    labels = np.zeros(grid.shape, np.uint16)
+    for index, anchor in enumerate(anchors):
+        own = owners == index
+        joints, totals = np.zeros((JOINT_COUNT, 4), np.float32), np.zeros(JOINT_COUNT, np.float32)
+        for joint in range(JOINT_COUNT):
+            on_joint = parts[own][:, JOINT_PART_LIST[JOINT_PART_STARTS[joint] : JOINT_PART_STARTS[joint + 1]]].sum(1)
+            points = np.concatenate([targets[own, joint], rays[own] * (depth_m[own] + PART_PUSH_M)])
+            vote_masses = presence[own, 0] * votes[own, joint, 3] * decoder.vote_gains[joint]
+            masses = np.concatenate([vote_masses, areas[own, 0] * on_joint * decoder.part_share])
+            modes = find_modes(points, masses, decoder.joint_radius_m, JOINT_SAMPLES, 1, 0)
+            joints[joint], totals[joint] = modes[0] if len(modes) else (*anchor[:3], 0), masses.sum()
+        rating = rate(describe(joints, totals, (areas[own] * parts[own]).sum(0), anchor[3]), decoder.judge)
+        rating[1:] *= joints[:, 3] > 0
+        if own.any() and rating[0] >= MIN_CONFIDENCE:
+            positions.append(joints[:, :3])
+            confidences.append(rating)
+            labels.ravel()[cells[own]] = len(positions) << 8 | parts[own, 1:].argmax(1) + 1
+    return People(
+        np.array(positions, np.float32).reshape(-1, JOINT_COUNT, 3),
+        np.array(confidences, np.float32).reshape(-1, 1 + JOINT_COUNT),
+        labels,
+    )

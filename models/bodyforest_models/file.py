@@ -1,0 +1,77 @@
+"""The model file: one safetensors file, specified in docs/model-format.md."""
+
+import hashlib
+import json
+from functools import lru_cache
+from pathlib import Path
+
+import safetensors
+import safetensors.numpy
+
+from bodyforest_models.atomic import atomic_path
+from bodyforest_models.model import Model
+from bodyforest_models.names import DEFAULT_KIND, MODEL_NAMES
+from bodyforest_models.tree_of_arrays import Arrays, flatten, rebuild
+from bodyforest_protocol import JOINTS, PARTS, InputError
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 1 << 30
+PRETRAINED = Path(__file__).parent / "pretrained"
+
+
+def _checksum(description: str, arrays: Arrays) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+def save_model(model: Model, path: Path) -> None:
+    outline, arrays = flatten(model)
+    description = json.dumps({"format_version": FORMAT_VERSION, "parts": PARTS, "joints": JOINTS, "model": outline})
+    metadata = {"bodyforest": description, "sha256": _checksum(description, arrays)}
+    with atomic_path(path) as partial:
+        partial.write_bytes(safetensors.numpy.save(arrays, metadata))
+
+
+def model_path(model: str | Path) -> Path:
+    if model in MODEL_NAMES:
+        return PRETRAINED / f"{DEFAULT_KIND if model == 'default' else model}.safetensors"
+    return Path(model)
+
+
+def load_model(model: str | Path) -> Model:
+    """A shipped model by name, or a file. Loading an unchanged file again gives the same object."""
+    path = model_path(model)
+    if not path.is_file():
+        raise InputError(f"no model {str(model)!r}: give one of {', '.join(MODEL_NAMES)}, or a model file")
+    stat = path.stat()
+    if stat.st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over the {MAX_FILE_BYTES >> 20} MiB that a model file may have")
+    try:
+        return _read(path.resolve(), (stat.st_ino, stat.st_size, stat.st_ctime_ns))
+    except InputError as error:
+        raise InputError(f"{path} is not a usable model: {error}") from None
+
+
+@lru_cache(maxsize=len(MODEL_NAMES))
+def _read(path: Path, _version: tuple[int, ...]) -> Model:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    except (safetensors.SafetensorError, TypeError, AttributeError) as error:  # the last two: types NumPy lacks
+        raise InputError(f"it is truncated or not a safetensors file ({error})") from None
+    if "bodyforest" not in metadata:
+        raise InputError("it has no bodyforest metadata")
+    if metadata.get("sha256") != _checksum(metadata["bodyforest"], arrays):
+        raise InputError("its contents do not match their checksum")
+    try:
+        description = dict(json.loads(metadata["bodyforest"]))
+    except (ValueError, TypeError, RecursionError):
+        raise InputError("its metadata is not a JSON object") from None
+    if (version := description.get("format_version")) != FORMAT_VERSION:
+        raise InputError(f"it has format version {version!r}, and this release reads {FORMAT_VERSION}")
+    if description.get("parts") != list(PARTS) or description.get("joints") != list(JOINTS):
+        raise InputError("it names other parts or joints")
+    return rebuild(Model, description.get("model"), arrays)
