@@ -1,5 +1,6 @@
 """Body part maps and 3D joints from depth cameras. docs/python-api.md is the manual."""
 
+from bodyforest.sources import open_source
 from bodyforest.tracker import Tracker
 from bodyforest_protocol import (
     JOINTS,
@@ -32,11 +33,3 @@ __all__ = [
     "UnavailableError",
     "open_source",
 ]
-
-
-def __getattr__(name: str) -> object:
-    if name == "open_source":
-        from bodyforest.sources import open_source
-
-        return open_source
-    raise AttributeError(name)

@@ -6,20 +6,37 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 import bodyforest_models
-from bodyforest.tracking import settings
-from bodyforest.tracking.mounting import Mounting
-from bodyforest_protocol import Frame, InputError, Person, Result
+from bodyforest.tracking.people import People
+from bodyforest.tracking.room import Room
+from bodyforest.tracking.settings import DEFAULT_SMOOTHING, MAX_PEOPLE, checked_settings
+from bodyforest_protocol import Frame, InputError, Result
 
 if TYPE_CHECKING:
     from bodyforest_models import Backend, Model
 
+_ASSUMED_STEP_S = 1 / 30  # between frames whose timestamps do not advance
+_MIN_STEP_S, _MAX_STEP_S = 1e-4, 60.0  # keep the filters' arithmetic finite; nothing is remembered for as long
+
 
 class Tracker:
-    """Follows the people of one stream."""
+    """Follows the people of one stream. Use one for each camera, from one thread at a time.
+
+    model: a shipped model's name, a model file's path, or a loaded Model.
+    backend: "auto", "cpu", "cuda" or "onnx", or an object with `name` and `detect(frame) -> Detections`.
+    threads: how many the back end may use.
+    smoothing: from 0 (off) to 1.
+    rotation: the degrees clockwise (0, 90, 180 or 270) by which the image must be turned to be upright.
+    mirror: whether the source gives a mirror image. It is undone before the rotation.
+    camera_to_world: a rigid 4x4 transform to apply to positions, orientations and the floor.
+    zone: ((x_min, y_min, z_min), (x_max, y_max, z_max)); people whose pelvis is outside it are not reported.
+    max_people: from 1 to 10; those reported longest keep their places.
+
+    Positions are metres in the frame of the upright, unmirrored camera (x right, y down, z forward), or in the world
+    with `camera_to_world`. Maps and pixels always refer to the image as it was given.
+    """
 
     def __init__(
         self,
@@ -27,24 +44,20 @@ class Tracker:
         backend: "str | Backend" = "auto",
         threads: int = 1,
         *,
-        smoothing: float = settings.DEFAULT_SMOOTHING,
+        smoothing: float = DEFAULT_SMOOTHING,
         rotation: int = 0,
         mirror: bool = False,
         camera_to_world: ArrayLike | None = None,
         zone: ArrayLike | None = None,
-        max_people: int = settings.MAX_PEOPLE,
+        max_people: int = MAX_PEOPLE,
     ) -> None:
-        self._smoothing = settings.checked_smoothing(smoothing)
-        self._mounting = Mounting(settings.checked_rotation(rotation), settings.checked_mirror(mirror))
-        self._pose = settings.checked_pose(camera_to_world)
-        self._zone = settings.checked_zone(zone)
-        self._max_people = settings.checked_max_people(max_people)
+        self._settings = checked_settings(smoothing, rotation, mirror, camera_to_world, zone, max_people)
         self._model = model
-        self._backend = (
-            bodyforest_models.open_backend(self.model, backend, threads) if isinstance(backend, str) else backend
-        )
-        self.backend_seconds = 0.0
-        self.tracking_seconds = 0.0
+        if isinstance(backend, str):
+            backend = bodyforest_models.open_backend(self.model, backend, threads)
+        self._backend = backend
+        #: The seconds that the last frame spent in the back end, and in everything else.
+        self.backend_seconds = self.tracking_seconds = 0.0
         self.reset()
 
     @cached_property
@@ -53,41 +66,39 @@ class Tracker:
 
     @property
     def backend_name(self) -> str:
+        """The back end in use, which says what "auto" chose."""
         return self._backend.name
 
     def reset(self) -> None:
+        """Begin a new stream: forget the people and the floor, and count frames and ids afresh."""
         self.stream_id = uuid.uuid4().hex
+        self._people = People(self._settings)
+        self._room = Room(self._settings.pose)
         self._frame_number = 0
+        self._timestamp = float("inf")
 
     def track(self, frame: Frame) -> Result:
+        """Find and follow the people in the stream's next frame."""
         if not isinstance(frame, Frame):
             raise InputError(f"track takes a bodyforest.Frame, not {type(frame).__name__}")
-        upright = self._mounting.upright(frame)
         start = time.perf_counter()
+        mounting, room = self._settings.mounting, self._room
+        upright = mounting.upright(frame)
+        detecting = time.perf_counter()
         found = self._backend.detect(upright)
-        detected = time.perf_counter()
-        kept = np.flatnonzero(found.confidences >= 0.5)[: self._max_people]
-        labels = np.zeros(256, np.uint8)
-        labels[kept + 1] = np.arange(len(kept)) + 1
-        person_map = labels[found.person_map]
-        projection = self._mounting.projection(frame.camera)
-        people = tuple(
-            Person(
-                n + 1,
-                float(found.confidences[i]),
-                (found.positions_m[i] @ self._pose[:3, :3].T + self._pose[:3, 3]).astype(np.float32),
-                (found.positions_m[i] / np.maximum(found.positions_m[i, :, 2:], 1e-3) @ projection.T).astype(
-                    np.float32
-                ),
-                np.tile(np.float32([0, 0, 0, 1]), (20, 1)),
-                found.joint_confidences[i],
-                found.joint_confidences[i] > 0.3,
-            )
-            for n, i in enumerate(kept)
+        self.backend_seconds = time.perf_counter() - detecting
+        if not found.parts.shape == found.person_map.shape == upright.depth.shape:
+            raise InputError(f"the back end {self.backend_name} must give maps of the frame's shape")
+
+        elapsed_s, self._timestamp = frame.timestamp - self._timestamp, frame.timestamp
+        step_s = min(max(elapsed_s, _MIN_STEP_S), _MAX_STEP_S) if elapsed_s > 0 else _ASSUMED_STEP_S
+        floor = room.update(upright, found.person_map, step_s)
+        slots = self._people.update(found, step_s, room.upward, room.camera_is_still)
+        parts, person_map = mounting.as_given(found.parts), mounting.as_given(found.person_map)
+        people = self._people.describe(slots, frame, person_map)
+        result = Result(
+            people, parts, person_map, frame.camera, frame.timestamp, self._frame_number, self.stream_id, floor
         )
-        parts = self._mounting.as_given(found.parts * (person_map > 0))
-        person_map = self._mounting.as_given(person_map)
-        result = Result(people, parts, person_map, frame.camera, frame.timestamp, self._frame_number, self.stream_id)
         self._frame_number += 1
-        self.backend_seconds, self.tracking_seconds = detected - start, time.perf_counter() - detected
+        self.tracking_seconds = time.perf_counter() - start - self.backend_seconds
         return result

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import cv2
-import numpy as np
 from numpy.typing import NDArray
 
+from bodyforest.tracking.vectors import Vector
 from bodyforest_protocol import Camera, Frame
 
 _CLOCKWISE = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+_COSINE_AND_SINE = {0: (1, 0), 90: (0, 1), 180: (-1, 0), 270: (0, -1)}
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,11 @@ class Mounting:
             image = cv2.rotate(image, _CLOCKWISE[360 - self.rotation])
         return cv2.flip(image, 1) if self.mirror else image
 
-    def projection(self, camera: Camera) -> NDArray[np.float64]:
-        """The (2, 3) matrix from an upright point's (x / z, y / z, 1) to its pixel in `camera`'s image as given."""
-        axes = np.linalg.matrix_power(np.array([[0.0, 1.0], [-1.0, 0.0]]), self.rotation // 90)
-        focal_px = np.array([[-camera.fx if self.mirror else camera.fx], [camera.fy]])
-        return np.column_stack([focal_px * axes, (camera.cx, camera.cy)])
+    def projection(self, camera: Camera) -> tuple[Vector, Vector]:
+        """The matrix from an upright point's (x / z, y / z, 1) to its pixel in `camera`'s image as given."""
+        cosine, sine = _COSINE_AND_SINE[self.rotation]
+        fx = -camera.fx if self.mirror else camera.fx
+        return (fx * cosine, fx * sine, camera.cx), (-camera.fy * sine, camera.fy * cosine, camera.cy)
 
 
 def _from_far_edge(centre_px: float, side_px: int) -> float:

@@ -1,10 +1,12 @@
 """A tracker's settings, checked once."""
 
+from dataclasses import dataclass
 from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bodyforest.tracking.mounting import Mounting
 from bodyforest_protocol import InputError
 
 DEFAULT_SMOOTHING = 0.5
@@ -13,31 +15,52 @@ ROTATIONS = (0, 90, 180, 270)
 _MAX_OFFSET_M = 1e4  # float32 positions are still good to a millimetre
 
 
-def checked_smoothing(smoothing: object) -> float:
+@dataclass(frozen=True, eq=False)
+class Settings:
+    smoothing: float
+    mounting: Mounting
+    pose: NDArray[np.float64]  # (4, 4), from the upright camera's frame to that of the results
+    zone: NDArray[np.float64]  # (2, 3), in the frame of the results
+    max_people: int
+
+
+def checked_settings(
+    smoothing: float, rotation: int, mirror: bool, pose: ArrayLike | None, zone: ArrayLike | None, max_people: int
+) -> Settings:
+    return Settings(
+        _checked_smoothing(smoothing),
+        Mounting(_checked_rotation(rotation), _checked_mirror(mirror)),
+        _checked_pose(pose),
+        _checked_zone(zone),
+        _checked_max_people(max_people),
+    )
+
+
+def _checked_smoothing(smoothing: object) -> float:
     if isinstance(smoothing, bool) or not isinstance(smoothing, Real) or not 0 <= float(smoothing) <= 1:
         raise InputError(f"smoothing must be from 0 to 1, not {smoothing!r}")
     return float(smoothing)
 
 
-def checked_rotation(rotation: object) -> int:
+def _checked_rotation(rotation: object) -> int:
     if isinstance(rotation, bool) or not isinstance(rotation, Integral) or int(rotation) not in ROTATIONS:
         raise InputError(f"rotation must be 0, 90, 180 or 270, not {rotation!r}")
     return int(rotation)
 
 
-def checked_mirror(mirror: object) -> bool:
+def _checked_mirror(mirror: object) -> bool:
     if not isinstance(mirror, bool | np.bool_):
         raise InputError(f"mirror must be true or false, not {mirror!r}")
     return bool(mirror)
 
 
-def checked_max_people(count: object) -> int:
+def _checked_max_people(count: object) -> int:
     if isinstance(count, bool) or not isinstance(count, Integral) or not 1 <= int(count) <= MAX_PEOPLE:
         raise InputError(f"max_people must be a whole number from 1 to {MAX_PEOPLE}, not {count!r}")
     return int(count)
 
 
-def checked_pose(camera_to_world: ArrayLike | None) -> NDArray[np.float64]:
+def _checked_pose(camera_to_world: ArrayLike | None) -> NDArray[np.float64]:
     """A rigid 4x4 transform, from that or from its 16 numbers row by row. None is the identity."""
     if camera_to_world is None:
         return np.eye(4)
@@ -54,7 +77,7 @@ def checked_pose(camera_to_world: ArrayLike | None) -> NDArray[np.float64]:
     return pose
 
 
-def checked_zone(zone: ArrayLike | None) -> NDArray[np.float64]:
+def _checked_zone(zone: ArrayLike | None) -> NDArray[np.float64]:
     """A box's lowest and highest corners as (2, 3), from that or from its 6 numbers. None is everywhere."""
     if zone is None:
         return np.array([[-np.inf] * 3, [np.inf] * 3])

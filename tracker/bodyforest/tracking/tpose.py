@@ -7,7 +7,7 @@ A joint's orientation is the rotation, from this pose, of the bone that leaves i
 import numpy as np
 from numpy.typing import NDArray
 
-from bodyforest_protocol import JOINTS
+from bodyforest_protocol import JOINTS, PARENTS
 
 _UP, _DOWN, _LEFT, _FORWARD = (0.0, -1.0, 0.0), (0.0, 1.0, 0.0), (1.0, 0.0, 0.0), (0.0, 0.0, -1.0)
 
@@ -33,3 +33,14 @@ _SIDE_SIGNS = [(-1, 1, 1) if name.startswith("right_") else (1, 1, 1) for name i
 REST_DIRECTIONS: NDArray[np.float64] = np.array([_BONES[kind][0] for kind in _KINDS]) * _SIDE_SIGNS + 0.0
 #: (20,): the distance from each joint's parent to it on an average adult; 0 for the pelvis.
 REST_LENGTHS_M: NDArray[np.float64] = np.array([_BONES[kind][1] for kind in _KINDS])
+
+
+def _rest_positions_m() -> NDArray[np.float64]:
+    positions_m = REST_DIRECTIONS * REST_LENGTHS_M[:, None]
+    for joint in range(1, len(JOINTS)):
+        positions_m[joint] += positions_m[PARENTS[joint]]
+    return positions_m
+
+
+#: (20, 3): that adult's joints, with the pelvis at the origin.
+REST_POSITIONS_M = _rest_positions_m()

@@ -1,0 +1,81 @@
+"""The people of one stream: runs the stages of tracking on each frame's candidates."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.transform import Rotation
+
+from bodyforest.tracking import matching, orientation, presence, reporting, sides, skeleton, smoothing
+from bodyforest.tracking.settings import Settings
+from bodyforest.tracking.state import JOINT_COUNT, SLOTS, TRACK
+from bodyforest.tracking.vectors import Vector
+from bodyforest_models.detections import Detections
+from bodyforest_protocol import Frame, InputError, Person
+
+_UNCHANGED_LABELS = bytes(range(SLOTS + 1))
+
+
+class People:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._turn = tuple(Rotation.from_matrix(settings.pose[:3, :3]).as_quat().tolist())
+        self._tuning = smoothing.Tuning()
+        self._tracks = np.zeros(SLOTS, TRACK)
+        self._ids, self._beliefs = self._tracks["id"], self._tracks["belief"]
+        self._slots = np.zeros(SLOTS, np.int64)
+        self._labels = np.zeros(256, np.uint8)  # any value of a person map is a valid index
+        self._last_id = 0
+
+    def update(self, found: Detections, step_s: float, upward: Vector, camera_is_still: bool) -> NDArray[np.int64]:
+        """Take in a frame's candidates and return the slots of those to report. The maps are renumbered in place."""
+        tracks, settings, count = self._tracks, self._settings, len(found.confidences)
+        chances = found.confidences.astype(np.float64)
+        joints_m, confidences = found.positions_m.astype(np.float64), found.joint_confidences.astype(np.float64)
+        if count > SLOTS or joints_m.shape != (count, JOINT_COUNT, 3) or confidences.shape != (count, JOINT_COUNT):
+            raise InputError(f"a back end must give {JOINT_COUNT} joints for each of at most {SLOTS} candidates")
+
+        costs = np.empty((count, SLOTS + count))
+        matching.price(tracks, step_s, chances, joints_m, confidences, costs)
+        matching.assign(tracks, linear_sum_assignment(costs)[1], joints_m, confidences)
+        sides.keep_sides(tracks)
+        smoothing.smooth(tracks, settings.smoothing, self._tuning)
+        skeleton.fit_skeletons(tracks, upward)
+        orientation.orient(tracks)
+        reported, self._last_id = presence.choose(
+            tracks,
+            chances,
+            camera_is_still,
+            settings.pose,
+            settings.zone,
+            settings.max_people,
+            self._last_id,
+            self._slots,
+            self._labels,
+        )
+        if self._labels[: count + 1].tobytes() != _UNCHANGED_LABELS[: count + 1]:
+            reporting.relabel(self._labels, found.person_map.ravel(), found.parts.ravel())
+        return self._slots[:reported]
+
+    def describe(self, slots: NDArray[np.int64], frame: Frame, person_map: NDArray[np.uint8]) -> tuple[Person, ...]:
+        """The people in these slots. `frame` and `person_map` are as the frame was given."""
+        tracks, count = self._tracks, len(slots)
+        positions_m = np.empty((count, JOINT_COUNT, 3), np.float32)
+        pixels = np.empty((count, JOINT_COUNT, 2), np.float32)
+        turns = np.empty((count, JOINT_COUNT, 4), np.float32)
+        confidences = np.empty((count, JOINT_COUNT), np.float32)
+        seen = np.empty((count, JOINT_COUNT), np.bool_)
+        pose, projection = self._settings.pose, self._settings.mounting.projection(frame.camera)
+        reporting.describe(tracks, slots, pose, self._turn, projection, positions_m, pixels, turns, confidences)
+        reporting.mark_seen(tracks, slots, pixels, frame.camera.fx, frame.depth, person_map, seen)
+        return tuple(
+            Person(
+                self._ids.item(slot),
+                self._beliefs.item(slot),
+                positions_m[n],
+                pixels[n],
+                turns[n],
+                confidences[n],
+                seen[n],
+            )
+            for n, slot in enumerate(slots.tolist())
+        )

@@ -1,0 +1,103 @@
+"""Steady joints that do not lag.
+
+Each joint has a Kalman filter at constant velocity, so steady motion has no lag at any speed. The filter is stiff
+while the joint is still, and loosens with its speed and as soon as measurements keep falling to one side of the
+prediction. A measurement counts for less when its confidence is low, when the joint has been noisy, and when it lies
+far from the prediction, so that a single stray one barely shows.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from bodyforest.tracking.kalman import narrowed, widened
+from bodyforest.tracking.state import JOINT_COUNT, MAX_BLIND_S, MIN_EVIDENCE, SLOTS
+from bodyforest.tracking.vectors import ZERO, Array, at, dot, length, minus, plus, put, scaled
+from bodyforest_kernels.jit import kernel
+
+
+class Tuning(NamedTuple):
+    """Tuned against jitter, jumps and accuracy on real clips, and the lag of a punch in benchmarks/tracking.py."""
+
+    rest_agility: float = 0.003  # m^2/s^3
+    speed_agility: float = 0.3  # what 1 m/s adds to it
+    trend_agility: float = 0.01  # what a trend as large as the noise adds; it grows with the fourth power
+    trend_s: float = 0.08
+    trend_limit_m: float = 0.06  # the most that one measurement tells the trend
+    coast_s: float = 0.3  # in which velocity fades
+    least_noise_m: float = 0.004
+    noise_s: float = 0.7  # in which the estimate of noise changes by a factor of e
+    doubt_m: float = 0.02  # what a confidence of 0 adds to the noise
+    stray_m: float = 0.06  # a measurement this far from the prediction counts half
+
+
+_FIRST_NOISE_M = 0.012
+_FIRST_SPEED_M_S = 0.5
+_NEAR_M = 0.12  # a result this far from the measurement keeps about a third of its confidence
+_FORGET_S = 0.3  # in which an unconfirmed joint loses confidence
+
+
+@kernel
+def _start(track: Any, joint: int) -> None:
+    put(track["position_m"], joint, at(track["seen_m"], joint))
+    put(track["velocity_m_s"], joint, ZERO)
+    put(track["spread"], joint, (_FIRST_NOISE_M**2, 0.0, _FIRST_SPEED_M_S**2))
+    put(track["trend_m"], joint, ZERO)
+    put(track["surprise_m"], joint, ZERO)
+    track["noise_m"][joint] = _FIRST_NOISE_M
+    track["confidence"][joint] = track["evidence"][joint]
+
+
+@kernel
+def _follow(track: Any, joint: int, strength: float, tuning: Tuning) -> None:
+    step_s, evidence, seen_m = track["step_s"], track["evidence"][joint], at(track["seen_m"], joint)
+    fade = math.exp(-step_s / tuning.coast_s)
+    velocity = at(track["velocity_m_s"], joint)
+    expected_m = plus(at(track["position_m"], joint), velocity, step_s)
+    surprise_m = minus(seen_m, expected_m) if evidence >= MIN_EVIDENCE else ZERO
+    distance_m = length(surprise_m)
+
+    noise_m = track["noise_m"][joint]
+    change_m = length(minus(surprise_m, at(track["surprise_m"], joint))) / 2.2  # the median for white noise of 1 m
+    noise_m *= math.exp(step_s / tuning.noise_s * (1 if change_m > noise_m else -1))
+    track["noise_m"][joint] = max(noise_m, tuning.least_noise_m)
+    variance = track["noise_m"][joint] ** 2 + (tuning.doubt_m * (1 - evidence)) ** 2
+
+    rate = 1 - math.exp(-step_s / tuning.trend_s)
+    limited = min(1.0, tuning.trend_limit_m / (distance_m + 1e-9))
+    trend_m = plus(scaled(at(track["trend_m"], joint), 1 - rate), surprise_m, rate * limited)
+    agility = tuning.rest_agility + tuning.speed_agility * dot(velocity, velocity)
+    agility += tuning.trend_agility * (dot(trend_m, trend_m) / variance) ** 2
+
+    variance *= strength * (1 + (distance_m / tuning.stray_m) ** 2)
+    spread = widened(at(track["spread"], joint), step_s, agility)
+    gain, velocity_gain, spread = narrowed(spread, variance if evidence >= MIN_EVIDENCE else 1e3)
+    put(track["position_m"], joint, plus(expected_m, surprise_m, gain))
+    put(track["velocity_m_s"], joint, plus(scaled(velocity, fade), surprise_m, velocity_gain))
+    put(track["spread"], joint, spread)
+    put(track["trend_m"], joint, trend_m)
+    put(track["surprise_m"], joint, surprise_m)
+
+    # The result is right if it is near a measurement that is right, or if it was right before and has held on.
+    near = math.exp(-(((1 - gain) * distance_m / _NEAR_M) ** 2)) if evidence >= MIN_EVIDENCE else 0.0
+    held = track["confidence"][joint] * math.exp(-step_s / _FORGET_S) * (1 - 0.6 * evidence)
+    track["confidence"][joint] = near * evidence + (1 - near) * held
+
+
+@kernel
+def smooth(tracks: Array, smoothing: float, tuning: Tuning) -> None:
+    """Filter the joints of every seen track. `smoothing` runs from 0, which copies the measurements, to 1."""
+    strength = (2 * smoothing) ** 4  # a filter's response time goes with the fourth root of its measurement variance
+    for slot in range(SLOTS):
+        track = tracks[slot]
+        if track["candidate"] < 0:
+            continue
+        for joint in range(JOINT_COUNT):
+            blind_s = math.inf if track["frames"] == 1 else track["blind_s"][joint] + track["step_s"]
+            has_evidence = track["evidence"][joint] >= MIN_EVIDENCE
+            if blind_s <= MAX_BLIND_S:
+                _follow(track, joint, strength, tuning)
+            elif has_evidence or track["frames"] == 1:
+                _start(track, joint)
+            else:
+                track["confidence"][joint] *= math.exp(-track["step_s"] / _FORGET_S)
+            track["blind_s"][joint] = 0.0 if has_evidence else blind_s

@@ -1,0 +1,74 @@
+"""What is remembered of each person or candidate: one flat record, which every kernel of this package works on.
+
+A stream has one array of SLOTS records. Each stage is one call that loops over them, so a frame costs the same few
+calls from Python however many people it holds, and a person's state (3 KB) stays in the first-level cache.
+Positions are in the upright camera's frame.
+"""
+
+import numpy as np
+
+from bodyforest_protocol import JOINTS, MIRRORED_JOINTS, PARENTS
+
+SLOTS = 32  # ten people in view, as many hidden, and a frame's twelve candidates
+JOINT_COUNT = len(JOINTS)
+PARENT = np.array(PARENTS)
+MIRRORED = np.array(MIRRORED_JOINTS)
+#: Below this confidence a back end's position for a joint is a placeholder.
+MIN_EVIDENCE = 0.02
+#: A joint without evidence for longer is placed by the skeleton, and its filter starts afresh when it is next seen.
+MAX_BLIND_S = 0.25
+
+
+def joint_indices(*kinds: str) -> np.ndarray[tuple[int], np.dtype[np.int64]]:
+    """The joints of these kinds, on both sides: "knee" gives left_knee and right_knee."""
+    return np.array([j for j, name in enumerate(JOINTS) if name.rpartition("_")[2] in kinds], np.int64)
+
+
+TRUNK = joint_indices("pelvis", "spine", "neck", "head", "shoulder", "hip")
+PELVIS, SPINE, NECK, HEAD = joint_indices("pelvis", "spine", "neck", "head")
+LEFT_SHOULDER, RIGHT_SHOULDER = joint_indices("shoulder")
+LEFT_HIP, RIGHT_HIP = joint_indices("hip")
+
+_POINTS = ("f8", (JOINT_COUNT, 3))
+_NUMBERS = ("f8", (JOINT_COUNT,))
+TRACK = np.dtype(
+    [
+        # matching.py
+        ("frames", "i8"),  # in which it was seen; 0 for a free slot
+        ("candidate", "i8"),  # its index in this frame's Detections; -1 when unseen
+        ("step_s", "f8"),  # since it was seen before this frame
+        ("age_s", "f8"),  # since it was first seen
+        ("seen_m", *_POINTS),  # the candidate's joints
+        ("evidence", *_NUMBERS),  # and their confidences
+        ("path", "f8", (3, 3)),  # rows PLACE, VELOCITY and SPREAD of the trunk's middle
+        # presence.py
+        ("id", "i8"),  # 0 until first reported
+        ("belief", "f8"),  # the recent mean of its candidates' confidences
+        ("trust", "f8"),  # from 0 to 1: how surely it has shown itself to be a person
+        ("origin_m", "f8", (1, 3)),  # where it stood when it began to be watched for walking
+        ("reported_s", "f8"),  # for how long it has been reported, since it entered the zone
+        ("rank", "f8"),  # its claim to be reported in this frame; 0 for none
+        # sides.py
+        ("credit_s", "f8", (3,)),  # for how long the back end has agreed on left and right: body, arms, legs
+        # smoothing.py
+        ("position_m", *_POINTS),
+        ("velocity_m_s", *_POINTS),
+        ("spread", *_POINTS),  # see kalman.py
+        ("trend_m", *_POINTS),  # the recent mean of measurement minus prediction
+        ("surprise_m", *_POINTS),  # its last value
+        ("noise_m", *_NUMBERS),  # the running median of its change from frame to frame
+        ("blind_s", *_NUMBERS),  # since the joint last had evidence
+        ("confidence", *_NUMBERS),
+        # skeleton.py
+        ("bone_m", *_NUMBERS),  # the distance to the parent
+        ("bone_weight_s", *_NUMBERS),  # for how long that has been measured, weighted by confidence
+        ("axes", "f8", (2, 3)),  # the trunk's up and left
+        ("fit_weight", *_NUMBERS),
+        ("fitted_m", *_POINTS),
+        # orientation.py
+        ("twist_rad", *_NUMBERS),
+        ("orientation", "f8", (JOINT_COUNT, 4)),
+    ]
+)
+PLACE, VELOCITY, SPREAD = np.arange(3)
+UP, LEFT = np.arange(2)

@@ -1,0 +1,88 @@
+"""Vectors and quaternions (x, y, z, w) for kernels, as tuples: they live in registers and are never allocated.
+
+Numba's disk cache does not notice a change to this file in the kernels that call it: delete `__pycache__` after one.
+"""
+
+import math
+from typing import Any
+
+from numpy.typing import NDArray
+
+from bodyforest_kernels.jit import kernel
+
+Vector = tuple[float, float, float]
+Quaternion = tuple[float, float, float, float]
+Array = NDArray[Any]
+
+ZERO: Vector = (0.0, 0.0, 0.0)
+IDENTITY: Quaternion = (0.0, 0.0, 0.0, 1.0)
+
+
+@kernel
+def at(rows: Array, row: int) -> Vector:
+    return rows[row, 0], rows[row, 1], rows[row, 2]
+
+
+@kernel
+def put(rows: Array, row: int, a: Vector) -> None:
+    rows[row, 0], rows[row, 1], rows[row, 2] = a
+
+
+@kernel
+def between(rows: Array, start: int, end: int) -> Vector:
+    return rows[end, 0] - rows[start, 0], rows[end, 1] - rows[start, 1], rows[end, 2] - rows[start, 2]
+
+
+@kernel
+def plus(a: Vector, b: Vector, times: float) -> Vector:
+    """a + b * times"""
+    return a[0] + b[0] * times, a[1] + b[1] * times, a[2] + b[2] * times
+
+
+@kernel
+def minus(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@kernel
+def scaled(a: Vector, times: float) -> Vector:
+    return a[0] * times, a[1] * times, a[2] * times
+
+
+@kernel
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@kernel
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@kernel
+def length(a: Vector) -> float:
+    return math.sqrt(a[0] * a[0] + a[1] * a[1] + a[2] * a[2])
+
+
+@kernel
+def unit(a: Vector, otherwise: Vector) -> Vector:
+    """The direction of `a`, or `otherwise` where it is too short to have one."""
+    size = length(a)
+    return scaled(a, 1.0 / size) if size > 1e-9 else otherwise
+
+
+@kernel
+def rotated(q: Quaternion, a: Vector) -> Vector:
+    axis = (q[0], q[1], q[2])
+    return plus(a, cross(axis, plus(cross(axis, a), a, q[3])), 2.0)
+
+
+@kernel
+def product(p: Quaternion, q: Quaternion) -> Quaternion:
+    """The rotation q, then p."""
+    return (
+        p[3] * q[0] + p[0] * q[3] + p[1] * q[2] - p[2] * q[1],
+        p[3] * q[1] + p[1] * q[3] + p[2] * q[0] - p[0] * q[2],
+        p[3] * q[2] + p[2] * q[3] + p[0] * q[1] - p[1] * q[0],
+        p[3] * q[3] - p[0] * q[0] - p[1] * q[1] - p[2] * q[2],
+    )
