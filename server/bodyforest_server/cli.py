@@ -7,7 +7,10 @@ from typing import Annotated
 
 import typer
 
+from bodyforest_server.commands.demo import demo
 from bodyforest_server.commands.options import expand_groups
+from bodyforest_server.commands.serve import serve
+from bodyforest_server.commands.watch import watch
 
 #: The optional packages, by the extra that installs each.
 _EXTRAS = {
@@ -40,7 +43,10 @@ def bodyforest(
     """Body part maps and 3D joints from depth cameras."""
 
 
-# One line a command, in the order of the help: register(track)
+# One line a command, in the order of the help.
+register(demo)
+register(serve)
+register(watch)
 
 
 def _cause(error: Exception) -> str | None:

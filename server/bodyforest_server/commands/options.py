@@ -8,6 +8,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -87,10 +88,32 @@ class TrackerOptions:
         return Tracker(self.model, self.backend, self.threads, **self.settings())
 
 
+@dataclass(frozen=True)
+class TokenOptions:
+    token: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEXT",
+            help="The shared secret. Other users can read a command line, so prefer the variable or a file.",
+            rich_help_panel="Security",
+        ),
+    ] = None
+    token_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file that holds the token.", rich_help_panel="Security")
+    ] = None
+
+    def read(self) -> str | None:
+        from bodyforest_protocol import InputError
+
+        if self.token_file is None:
+            return self.token
+        if self.token is not None:
+            raise InputError("give --token or --token-file, not both")
+        return self.token_file.read_text("utf-8-sig", errors="replace").strip()
+
+
 def parse_camera(text: str | None) -> "bodyforest_protocol.Camera | str | None":
     """`--camera` for `open_source`: a Camera where numbers were given, else the path of a camera.json."""
-    from pathlib import Path
-
     from bodyforest_protocol import Camera
 
     if text is None or "," not in text or Path(text).exists():

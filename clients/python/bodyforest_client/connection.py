@@ -1,0 +1,139 @@
+"""What the two clients share: the channel, the requests, and the rule for trying again."""
+
+import logging
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import grpc
+
+from bodyforest_protocol import Frame, InputError, UnavailableError
+from bodyforest_protocol.addresses import Address
+from bodyforest_protocol.messages import MAX_MESSAGE_BYTES, SERVICE, write_frame
+from bodyforest_protocol.settings import Settings, settings_to_message
+from bodyforest_protocol.v1 import bodyforest_pb2 as pb
+
+log = logging.getLogger("bodyforest_client")
+
+RETRY_PAUSE_S = 0.1
+UNARY = ("TrackFrame", "GetInfo")
+_RESPONSES = {
+    "Track": pb.TrackResponse,
+    "TrackFrame": pb.TrackFrameResponse,
+    "Watch": pb.WatchResponse,
+    "GetInfo": pb.GetInfoResponse,
+}
+_CHANNEL_OPTIONS = (
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # Notice a server that lost power within 15 s, and one that is back within 1 s.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 5_000),
+    ("grpc.http2.ping_timeout_ms", 5_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1_000),
+    ("grpc.use_local_subchannel_pool", 1),
+    # Retries are ours. gRPC's own would keep a copy of each frame.
+    ("grpc.enable_retries", 0),
+)
+
+Request = TypeVar("Request", pb.TrackRequest, pb.TrackFrameRequest)
+
+
+class ServerError(UnavailableError):
+    """The server could not be reached, or refused for another reason than a wrong argument."""
+
+    def __init__(self, message: str, code: grpc.StatusCode = grpc.StatusCode.UNKNOWN) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Tls:
+    """PEM files: the authority that signed the server (None for the public ones), and this client's own pair."""
+
+    ca: str | os.PathLike[str] | None = None
+    certificate: str | os.PathLike[str] | None = None
+    key: str | os.PathLike[str] | None = None
+
+    def credentials(self) -> grpc.ChannelCredentials:
+        if (self.certificate is None) != (self.key is None):
+            raise InputError("a client certificate and its key go together")
+        return grpc.ssl_channel_credentials(_pem(self.ca), _pem(self.key), _pem(self.certificate))
+
+
+def _pem(path: str | os.PathLike[str] | None) -> bytes | None:
+    if path is None:
+        return None
+    content = Path(path).read_bytes()
+    if b"-----BEGIN " not in content:
+        raise InputError(f"{path} is not a PEM file")
+    return content[content.index(b"-----BEGIN ") :]
+
+
+class BaseClient:
+    _grpc: Any  # `grpc` or `grpc.aio`
+
+    def __init__(
+        self,
+        address: str = "127.0.0.1:50051",
+        *,
+        token: str | None = None,
+        tls: bool | str | os.PathLike[str] | Tls | None = None,
+        connect_timeout_s: float = 2.0,
+        reconnect_timeout_s: float = 60.0,
+    ) -> None:
+        """`tls` is True for a publicly signed server, the path of its authority's certificate, or a `Tls`.
+
+        A call tries for `connect_timeout_s` until the server has first answered, and for `reconnect_timeout_s`
+        after that. Either may be 0 or `math.inf`.
+        """
+        self._address = Address.parse(address)
+        if token is not None and not (token.isascii() and token.isprintable()):
+            raise InputError("the token must be printable ASCII, with no line break")
+        if token and tls is None and not self._address.loopback:
+            raise InputError(f"the token would go to {address} unencrypted: use TLS, or turn it off explicitly")
+        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self._patience_s, self._reconnect_timeout_s = connect_timeout_s, reconnect_timeout_s
+        self._closed = False
+        options = (*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not self._address.loopback)))
+        target = f"dns:///{self._address}"
+        if tls is None or tls is False:
+            self._channel = self._grpc.insecure_channel(target, options)
+        else:
+            files = tls if isinstance(tls, Tls) else Tls(None if tls is True else tls)
+            self._channel = self._grpc.secure_channel(target, files.credentials(), options)
+
+    def _start(self, method: str, *requests: Any) -> Any:
+        """Open a call. On the wire, a unary call is a stream of one message, so all four are opened alike."""
+        if self._closed:
+            raise ServerError("the client is closed", grpc.StatusCode.CANCELLED)
+        call = self._channel.stream_stream(
+            f"/{SERVICE}/{method}", lambda request: request.SerializeToString(), _RESPONSES[method].FromString
+        )
+        return call(*requests, metadata=self._metadata)
+
+    def _answered(self) -> None:
+        self._patience_s = self._reconnect_timeout_s
+
+    def _failed(self, code: grpc.StatusCode, details: str | None, since: float | None) -> float:
+        """Raise unless the request should be sent again. Returns when its failures began, for the next `since`."""
+        if code == grpc.StatusCode.INVALID_ARGUMENT:
+            raise InputError(details) from None
+        # A stopping server cancels its calls, and a proxy may end them with no error.
+        lost = code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.OK)
+        now = time.monotonic()
+        began = now if since is None else since
+        if self._closed or not lost or now - began >= self._patience_s:
+            raise ServerError(f"the server at {self._address}: {details} ({code.name})", code) from None
+        if since is None and self._patience_s == self._reconnect_timeout_s:
+            log.warning("the server at %s: %s; trying again", self._address, details)
+        return began
+
+
+def frame_request(kind: type[Request], frame: Frame, model: str, maps: bool, settings: Settings) -> Request:
+    request = kind(settings=settings_to_message(model, settings), maps=maps)
+    write_frame(frame, request.frame)
+    return request

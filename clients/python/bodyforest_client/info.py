@@ -1,0 +1,44 @@
+"""What a server says of itself."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from bodyforest_protocol.v1 import bodyforest_pb2 as pb
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    kind: str
+    facts: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class SourceInfo:
+    name: str
+    live: bool
+    available: bool
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    version: str
+    backend: str
+    models: tuple[ModelInfo, ...]  # the first is the server's own
+    sources: tuple[SourceInfo, ...]
+    max_streams: int
+    max_subscribers: int
+    max_message_bytes: int
+
+
+def read_info(message: pb.GetInfoResponse) -> ServerInfo:
+    return ServerInfo(
+        version=message.version,
+        backend=message.backend,
+        models=tuple(ModelInfo(model.name, model.kind, json.loads(model.facts_json)) for model in message.models),
+        sources=tuple(SourceInfo(source.name, source.live, source.available) for source in message.sources),
+        max_streams=message.max_streams,
+        max_subscribers=message.max_subscribers,
+        max_message_bytes=message.max_message_bytes,
+    )

@@ -1,0 +1,135 @@
+"""Frames and results to and from their gRPC messages.
+
+The writers fill a message in place, such as `request.frame`, which saves copying its image a second time.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bodyforest_protocol.anatomy import JOINTS
+from bodyforest_protocol.errors import InputError
+from bodyforest_protocol.frames import MAX_SIDE_PX, Camera, Frame
+from bodyforest_protocol.results import Floor, Person, Result
+from bodyforest_protocol.v1 import bodyforest_pb2 as pb
+
+SERVICE = pb.DESCRIPTOR.services_by_name["TrackingService"].full_name
+#: The response header with which the server takes a call, before it has read any request.
+VERSION_HEADER = "bodyforest-version"
+#: Room for the largest frame in floating point, and so for any result.
+MAX_MESSAGE_BYTES = MAX_SIDE_PX**2 * 4 + 2**20
+
+_DEPTH_TYPES = {
+    pb.DEPTH_ENCODING_UINT16_MILLIMETRES: np.dtype("<u2"),
+    pb.DEPTH_ENCODING_FLOAT32_METRES: np.dtype("<f4"),
+}
+
+
+def write_frame(frame: Frame, message: pb.Frame) -> None:
+    if not isinstance(frame, Frame):
+        raise InputError(f"a frame must be a Frame, not {type(frame).__name__}")
+    _write_camera(frame.camera, message.camera)
+    message.encoding = pb.DEPTH_ENCODING_UINT16_MILLIMETRES
+    message.depth = frame.depth.astype("<u2", copy=False).tobytes()
+    message.timestamp = frame.timestamp
+
+
+def read_frame(message: pb.Frame) -> Frame:
+    """The frame, or an InputError that names the wrong field."""
+    if not message.HasField("camera"):
+        raise InputError("frame.camera is missing")
+    camera = _read_camera(message.camera)
+    if message.encoding not in _DEPTH_TYPES:
+        known = " or ".join(map(pb.DepthEncoding.Name, _DEPTH_TYPES))
+        raise InputError(f"frame.encoding must be {known}, not {message.encoding}")
+    depth, dtype = message.depth, _DEPTH_TYPES[message.encoding]
+    expected = camera.width * camera.height * dtype.itemsize
+    if len(depth) != expected:
+        raise InputError(
+            f"frame.depth has {len(depth)} bytes, but a width of {camera.width} and a height of {camera.height} "
+            f"take {expected} in {pb.DepthEncoding.Name(message.encoding)}"
+        )
+    # Copied because numba compiles a kernel again for a read-only array.
+    return Frame(np.frombuffer(depth, dtype).reshape(camera.height, camera.width).copy(), camera, message.timestamp)
+
+
+def write_result(result: Result, message: pb.Result, *, maps: bool) -> None:
+    _write_camera(result.camera, message.camera)
+    message.timestamp = result.timestamp
+    message.frame_number = result.frame_number
+    message.stream_id = result.stream_id
+    message.skipped_frames = result.skipped_frames
+    for person in result.people:
+        _write_person(person, message.people.add())
+    if result.floor is not None:
+        floor, normal = message.floor, message.floor.normal
+        normal.x, normal.y, normal.z = result.floor.normal
+        floor.height_m, floor.camera_height_m = result.floor.height_m, result.floor.camera_height_m
+        floor.camera_tilt_deg, floor.camera_roll_deg = result.floor.camera_tilt_deg, result.floor.camera_roll_deg
+    if maps:
+        message.parts = result.parts.tobytes()
+        message.person_map = result.person_map.tobytes()
+
+
+def read_result(message: pb.Result) -> Result:
+    camera = _read_camera(message.camera)
+    return Result(
+        people=tuple(map(_read_person, message.people)),
+        parts=_read_map(message.parts, camera),
+        person_map=_read_map(message.person_map, camera),
+        camera=camera,
+        timestamp=message.timestamp,
+        frame_number=message.frame_number,
+        stream_id=message.stream_id,
+        floor=_read_floor(message.floor) if message.HasField("floor") else None,
+        skipped_frames=message.skipped_frames,
+    )
+
+
+def _write_camera(camera: Camera, message: pb.Camera) -> None:
+    message.width, message.height = camera.width, camera.height
+    message.fx, message.fy, message.cx, message.cy = camera.fx, camera.fy, camera.cx, camera.cy
+
+
+def _read_camera(message: pb.Camera) -> Camera:
+    return Camera(message.width, message.height, message.fx, message.fy, message.cx, message.cy)
+
+
+def _write_person(person: Person, message: pb.Person) -> None:
+    message.id, message.confidence = person.id, person.confidence
+    columns = (person.positions, person.pixels, person.orientations, person.confidences, person.tracked)
+    for name, xyz, column_row, xyzw, confidence, seen in zip(JOINTS, *(one.tolist() for one in columns), strict=True):
+        state = pb.JOINT_STATE_TRACKED if seen else pb.JOINT_STATE_INFERRED
+        joint = message.joints.add(name=name, confidence=confidence, state=state)
+        position, pixel, turn = joint.position, joint.pixel, joint.orientation
+        position.x, position.y, position.z = xyz
+        pixel.column, pixel.row = column_row
+        turn.x, turn.y, turn.z, turn.w = xyzw
+
+
+def _read_person(message: pb.Person) -> Person:
+    positions, pixels, turns, confidences, tracked = [], [], [], [], []
+    for joint in message.joints:
+        position, pixel, turn = joint.position, joint.pixel, joint.orientation
+        positions.append((position.x, position.y, position.z))
+        pixels.append((pixel.column, pixel.row))
+        turns.append((turn.x, turn.y, turn.z, turn.w))
+        confidences.append(joint.confidence)
+        tracked.append(joint.state == pb.JOINT_STATE_TRACKED)
+    return Person(
+        id=message.id,
+        confidence=message.confidence,
+        positions=np.array(positions, np.float32),
+        pixels=np.array(pixels, np.float32),
+        orientations=np.array(turns, np.float32),
+        confidences=np.array(confidences, np.float32),
+        tracked=np.array(tracked, np.bool_),
+    )
+
+
+def _read_floor(floor: pb.Floor) -> Floor:
+    normal = (floor.normal.x, floor.normal.y, floor.normal.z)
+    return Floor(normal, floor.height_m, floor.camera_height_m, floor.camera_tilt_deg, floor.camera_roll_deg)
+
+
+def _read_map(pixels: bytes, camera: Camera) -> NDArray[np.uint8]:
+    return np.frombuffer(pixels, np.uint8).reshape((camera.height, camera.width) if pixels else (0, 0)).copy()

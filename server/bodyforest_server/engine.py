@@ -1,0 +1,100 @@
+"""The models that a server offers, and the threads that run them."""
+
+import asyncio
+import itertools
+import os
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from bodyforest import Tracker
+from bodyforest.sources import open_source
+from bodyforest_models import KINDS, MODEL_NAMES, Backend, Model, load_model, open_backend
+from bodyforest_models.file import model_path
+from bodyforest_protocol import InputError
+
+Value = TypeVar("Value")
+
+_IDLE_BACKENDS = 4  # kept for each model, so that a new stream or a single frame allocates nothing
+_WARM_UP_FRAMES = 5
+
+
+def shown(text: str) -> str:
+    """A client's text, cut to fit in an error message: gRPC drops a status of over 8 KB."""
+    return repr(text[:60])
+
+
+class Engine:
+    """Clients choose a model by its name here. Only the operator's options ever become a path."""
+
+    def __init__(self, model: str, extra_models: Sequence[str], backend: str, threads: int) -> None:
+        self._backend, self._threads = backend, threads
+        self.backend_name = backend  # what `auto` chose, once warm
+        self.models: dict[str, Model] = {}  # by the name that clients use; the first is the server's own
+        self._paths: dict[str, Path] = {}
+        self._warmed = list(dict.fromkeys(self._offer(spec) for spec in (model, *extra_models)))
+        for kind in KINDS:
+            if model_path(kind).is_file():
+                self._offer(kind)
+        self._idle: dict[str, deque[Backend]] = {name: deque(maxlen=_IDLE_BACKENDS) for name in self.models}
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._workers = ThreadPoolExecutor(max(2, cores // threads), "inference")
+
+    def _offer(self, spec: str) -> str:
+        model = load_model(spec)
+        name = model_path(spec).stem if spec in MODEL_NAMES else Path(spec).name
+        if name in self.models and self._paths[name] != model_path(spec).resolve():
+            raise InputError(f"the models {self._paths[name]} and {spec} would both be named {name}; rename one")
+        self.models[name], self._paths[name] = model, model_path(spec).resolve()
+        return name
+
+    def resolve(self, name: str) -> str:
+        if name in ("", "default"):
+            return next(iter(self.models))
+        if name not in self.models:
+            raise InputError(f"model must be one of default, {', '.join(self.models)}, not {shown(name)}")
+        return name
+
+    async def run(self, work: Callable[..., Value], *arguments: Any) -> Value:
+        """Run `work` on a worker. If cancelled, wait for it all the same, since it is using the caller's tracker."""
+        running = asyncio.get_running_loop().run_in_executor(self._workers, work, *arguments)
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            await asyncio.gather(running, return_exceptions=True)
+            raise
+
+    @asynccontextmanager
+    async def tracker(self, model_name: str, settings: Mapping[str, Any]) -> AsyncIterator[Tracker]:
+        """A new tracker on a borrowed back end; back ends hold buffers but nothing of a stream."""
+        name = self.resolve(model_name)
+        model, idle = self.models[name], self._idle[name]
+        if idle:
+            backend = idle.pop()
+        else:
+            backend = await self.run(open_backend, model, self._backend, self._threads)
+        try:
+            yield Tracker(model, backend, **settings)
+        finally:
+            idle.append(backend)
+
+    async def warm_up(self, settings: Mapping[str, Any]) -> None:
+        """Compile the kernels, on frames with people in them so that every stage runs."""
+        with open_source("demo") as demo:
+            frames = list(itertools.islice(demo, _WARM_UP_FRAMES))
+        for name in self._warmed:
+            async with self.tracker(name, settings) as tracker:
+                for frame in frames:
+                    await self.run(tracker.track, frame)
+                self.backend_name = tracker.backend_name
+
+    async def check(self, settings: Mapping[str, Any]) -> None:
+        """Raise the InputError that a tracker with these settings would."""
+        async with self.tracker("default", settings):
+            pass
+
+    def close(self) -> None:
+        self._workers.shutdown()

@@ -1,0 +1,168 @@
+"""Tracking the server's own cameras: one inference a frame and model, shared by all who subscribe."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from bodyforest import Tracker
+from bodyforest_protocol import BodyforestError, Frame, InputError, Result, UnavailableError
+from bodyforest_protocol.messages import write_result
+from bodyforest_protocol.v1 import bodyforest_pb2 as pb
+from bodyforest_server.cameras import RETRY_S, CameraLoop, Capture
+from bodyforest_server.engine import Engine, shown
+from bodyforest_server.metrics import Metrics
+from bodyforest_server.newest import Newest
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Update:
+    frame: Frame
+    result: Result
+    number: int  # the capture's
+    inference_s: float
+    _encoded: dict[bool, bytes] = field(default_factory=dict)
+
+    def watch_response(self, maps: bool, skipped_frames: int) -> bytes:
+        """Encoded once for all subscribers. Protobuf merges messages that are joined, which adds each one's count."""
+        if maps not in self._encoded:
+            response = pb.WatchResponse()
+            write_result(self.result, response.result, maps=maps)
+            self._encoded[maps] = response.SerializeToString()
+        if not skipped_frames:
+            return self._encoded[maps]
+        count = pb.WatchResponse(result=pb.Result(skipped_frames=skipped_frames))
+        return self._encoded[maps] + count.SerializeToString()
+
+
+class Feed:
+    """One camera through one model. It infers only while it has subscribers."""
+
+    def __init__(
+        self, camera: CameraLoop, model: str, settings: Mapping[str, Any], engine: Engine, metrics: Metrics
+    ) -> None:
+        self.camera, self.model, self.settings = camera, model, settings
+        self.newest: Newest[Update] = Newest()
+        self.failure: str | None = None
+        self._engine, self._metrics = engine, metrics
+        self._label = f"{camera.name}/{model}"
+        self._subscribers = 0
+        self._wanted = asyncio.Event()
+        self.task = asyncio.create_task(self._run())
+
+    @contextmanager
+    def subscribe(self) -> Iterator["Subscription"]:
+        self._subscribers += 1
+        self._wanted.set()
+        self.camera.add_readers(1)
+        try:
+            yield Subscription(self)
+        finally:
+            self.camera.add_readers(-1)
+            self._subscribers -= 1
+            if not self._subscribers:
+                self._wanted.clear()
+
+    async def _run(self) -> None:
+        while True:
+            await self._wanted.wait()
+            try:
+                async with self._engine.tracker(self.model, self.settings) as tracker:
+                    await self._follow(tracker)
+            except Exception as error:
+                failure = f"{self.model} failed: {error}"
+                if failure != self.failure:
+                    log.error("%s: %s", self.camera.name, failure, exc_info=not isinstance(error, BodyforestError))
+                self.failure = failure
+                self.newest.publish(None)
+                await asyncio.sleep(RETRY_S)
+
+    async def _follow(self, tracker: Tracker) -> None:
+        version = self.camera.newest.version
+        run_start = last_number = None
+        while True:
+            if not self._wanted.is_set():
+                await self._wanted.wait()
+                version, last_number = self.camera.newest.version, None
+            version, capture = await self.camera.newest.after(version)
+            if capture is None:
+                self.newest.publish(None)
+            elif self._wanted.is_set():
+                if capture.run_start != run_start:
+                    tracker.reset()
+                if last_number is not None:
+                    self._metrics.skipped.labels(self._label).inc(capture.number - last_number - 1)
+                run_start, last_number = capture.run_start, capture.number
+                update = await self._engine.run(self._track, tracker, capture, time.perf_counter())
+                self.failure = None
+                self.newest.publish(update)
+
+    def _track(self, tracker: Tracker, capture: Capture, queued_s: float) -> Update:
+        started_s = time.perf_counter()
+        result = replace(tracker.track(capture.frame), frame_number=capture.number - capture.run_start)
+        inference_s = time.perf_counter() - started_s
+        self._metrics.count_frame(
+            self._label,
+            len(result.people),
+            queue=started_s - queued_s,
+            detect=tracker.backend_seconds,
+            track=tracker.tracking_seconds,
+        )
+        return Update(capture.frame, result, capture.number, inference_s)
+
+
+class Subscription:
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
+        self._version = feed.newest.version
+        self._last_number: int | None = None
+
+    async def next(self) -> tuple[Update, int]:
+        """The newest update not yet taken, and how many of the camera's frames came between it and the last."""
+        feed, update = self._feed, None
+        while update is None:
+            if feed.camera.problem is not None:
+                raise UnavailableError(f"source {feed.camera.name} is unavailable: {feed.camera.problem}")
+            self._version, update = await feed.newest.after(self._version)
+            if update is None and feed.failure is not None:
+                raise UnavailableError(feed.failure)
+        skipped = 0 if self._last_number is None else update.number - self._last_number - 1
+        self._last_number = update.number
+        return update, skipped
+
+
+class Feeds:
+    """The feeds asked for so far: at most one for each of the server's cameras and models."""
+
+    def __init__(self, engine: Engine, metrics: Metrics) -> None:
+        self.cameras: dict[str, CameraLoop] = {}
+        self._settings: dict[str, Mapping[str, Any]] = {}
+        self._feeds: dict[tuple[str, str], Feed] = {}
+        self._engine, self._metrics = engine, metrics
+
+    def add(self, camera: CameraLoop, settings: Mapping[str, Any]) -> None:
+        self.cameras[camera.name], self._settings[camera.name] = camera, settings
+        self._metrics.source_up.labels(camera.name).set_function(lambda: camera.problem is None)
+
+    def get(self, source: str, model: str) -> Feed:
+        if not self.cameras:
+            raise InputError("there is no source to watch: start the server with --source")
+        source, model = source or next(iter(self.cameras)), self._engine.resolve(model)
+        if source not in self.cameras:
+            raise InputError(f"source must be one of {', '.join(self.cameras)}, not {shown(source)}")
+        if (source, model) not in self._feeds:
+            feed = Feed(self.cameras[source], model, self._settings[source], self._engine, self._metrics)
+            self._feeds[source, model] = feed
+        return self._feeds[source, model]
+
+    async def stop(self) -> None:
+        await asyncio.gather(*(camera.stop() for camera in self.cameras.values()))
+        for feed in self._feeds.values():
+            feed.task.cancel()
+            feed.newest.publish(None)
+        await asyncio.gather(*(feed.task for feed in self._feeds.values()), return_exceptions=True)

@@ -1,0 +1,50 @@
+"""Running a server as a program: signals, and the user's browser."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import sys
+import threading
+import webbrowser
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from bodyforest_server.server import Config, Server
+
+log = logging.getLogger(__name__)
+
+
+def run_server(config: Config, work: Callable[[Server], Awaitable[None]]) -> None:
+    """Serve while `work` runs. SIGTERM drains the streams, Ctrl-C does not wait, and a second signal kills."""
+    with suppress(asyncio.CancelledError):
+        asyncio.run(_serve(config, work))
+
+
+async def _serve(config: Config, work: Callable[[Server], Awaitable[None]]) -> None:
+    server, loop, task = Server(config), asyncio.get_running_loop(), asyncio.current_task()
+    assert task is not None
+    signals = () if sys.platform == "win32" else (signal.SIGTERM, signal.SIGINT)
+
+    def stop(drain_s: float) -> None:
+        log.info("stopping")
+        for number in signals:
+            loop.remove_signal_handler(number)
+            signal.signal(number, signal.SIG_DFL)
+        server.drain_s = drain_s
+        task.cancel()
+
+    for number in signals:
+        loop.add_signal_handler(number, stop, config.drain_s if number == signal.SIGTERM else 0.0)
+    async with server.running():
+        gc.freeze()  # or each full collection would stall every stream to walk numba's objects
+        log.info("serving %s on %s at %s", server.model_name, server.backend_name, server.address)
+        log.info("%s at %s", "viewer and metrics" if config.viewer else "metrics", server.http_url)
+        await work(server)
+
+
+def open_browser(url: str) -> None:
+    """With no screen this does nothing, where `webbrowser` would start a text browser over the terminal."""
+    if sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

@@ -1,0 +1,52 @@
+"""From `serve`'s options to its named sources, each with its own settings."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from bodyforest.sources import open_source
+from bodyforest_protocol import Camera, InputError
+from bodyforest_protocol.settings import Settings
+from bodyforest_server.server import ServedSource
+
+
+def open_sources(
+    specs: Sequence[str],
+    camera: Camera | str | None,
+    settings: Mapping[str, Any],
+    settings_file: Path | None,
+    stack: ExitStack,
+) -> dict[str, ServedSource]:
+    """A source is named by the last part of its path, so clients learn nothing of the server's folders."""
+    own_settings = _read_settings(settings_file, specs) if settings_file else {}
+    served: dict[str, ServedSource] = {}
+    for spec in specs:
+        source = stack.enter_context(open_source(spec, camera))
+        name = base = spec if source.live else Path(spec).absolute().name
+        if source.live and name in served:
+            raise InputError(f"--source {spec} is given twice; tell cameras apart as realsense:SERIAL")
+        copies = 1
+        while name in served:
+            copies += 1
+            name = f"{base}-{copies}"
+        served[name] = ServedSource(source, {**settings, **own_settings.get(spec, {})})
+    return served
+
+
+def _read_settings(path: Path, specs: Sequence[str]) -> dict[str, dict[str, Any]]:
+    try:
+        by_source = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON: {error}") from None
+    if not isinstance(by_source, dict) or not all(isinstance(one, dict) for one in by_source.values()):
+        raise InputError(f'{path} must give settings by source, such as {{"realsense:123": {{"rotation": 90}}}}')
+    for spec, settings in by_source.items():
+        if spec not in specs:
+            raise InputError(f"{path} names {spec!r}, which is not a --source")
+        if unknown := settings.keys() - Settings.__annotations__.keys():
+            raise InputError(
+                f"{path}: there is no setting {min(unknown)!r}; there are {', '.join(Settings.__annotations__)}"
+            )
+    return by_source

@@ -1,0 +1,57 @@
+"""The viewer's page, and what it is sent."""
+
+import json
+import math
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bodyforest.outputs.drawing import PART_COLOURS
+from bodyforest.tracking.mounting import Mounting
+from bodyforest.tracking.settings import checked_pose
+from bodyforest_protocol import JOINTS, PARENTS, PARTS, Frame
+from bodyforest_protocol.records import result_to_record
+from bodyforest_server.feeds import Update
+
+_LONGEST_SIDE_PX = 960  # larger frames are thinned for the browser
+
+
+def describe(models: list[str], sources: list[str], backend: str) -> dict[str, Any]:
+    return {
+        "models": models,
+        "sources": sources,
+        "backend": backend,
+        "parts": PARTS,
+        "colours": np.asarray(PART_COLOURS).tolist(),
+        "joints": JOINTS,
+        "parents": PARENTS,
+    }
+
+
+def pack(update: Update, skipped_frames: int, settings: Mapping[str, Any]) -> bytes:
+    """A little-endian uint32 length, that much JSON, then uint16 depth and uint8 parts, both stood upright."""
+    mounting = Mounting(settings.get("rotation", 0), settings.get("mirror", False))
+    upright = mounting.upright(update.frame)
+    parts = update.result.parts
+    if upright is not update.frame:
+        parts = mounting.upright(Frame(parts.astype(np.uint16), update.frame.camera)).depth.astype(np.uint8)
+    camera = upright.camera
+    step = math.ceil(max(camera.width, camera.height) / _LONGEST_SIDE_PX)
+    depth = upright.depth[::step, ::step]
+    header = result_to_record(update.result) | {
+        "camera": {
+            "width": depth.shape[1],
+            "height": depth.shape[0],
+            **{name: getattr(camera, name) / step for name in ("fx", "fy", "cx", "cy")},
+        },
+        "camera_to_world": checked_pose(settings.get("camera_to_world")).ravel().tolist(),
+        "skipped_frames": skipped_frames,
+        "inference_ms": update.inference_s * 1000,
+        "latency_ms": (time.time() - update.frame.timestamp) * 1000,
+    }
+    text = json.dumps(header).encode()
+    text += b" " * (len(text) % 2)  # a Uint16Array starts on an even byte
+    images = (depth.astype("<u2", copy=False).tobytes(), parts[::step, ::step].tobytes())
+    return b"".join((len(text).to_bytes(4, "little"), text, *images))

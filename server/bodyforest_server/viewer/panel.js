@@ -1,0 +1,70 @@
+// One model's view of one source.
+import { FlatView } from "./flat.js";
+import { SceneView } from "./scene.js";
+import { Stream } from "./stream.js";
+
+const FIGURES_MS = 500;
+
+export class Panel {
+  constructor(info, greeting, orbit) {
+    Object.assign(this, { source: greeting.source, model: greeting.model, orbit, recent: [], figuresAt: 0 });
+    this.element = document.getElementById("panel").content.firstElementChild.cloneNode(true);
+    this.find("h2").textContent = this.model;
+    this.find(".backend").textContent = `on ${info.backend}`;
+    this.flat = new FlatView(this.find(".flat"), info);
+    this.scene = new SceneView(this.find(".scene"), info, orbit);
+    const onFrame = (frame) => Object.assign(this, { frame, fresh: true }).showProblem("");
+    this.stream = new Stream(greeting, info.joints, onFrame, (text) => this.showProblem(text));
+  }
+
+  find(selector) {
+    return this.element.querySelector(selector);
+  }
+
+  showProblem(text) {
+    Object.assign(this.find(".problem"), { textContent: text, hidden: !text });
+  }
+
+  /** Called for each frame of the screen; draws only what has changed. */
+  draw(layers) {
+    const { frame, fresh } = this;
+    if (!frame) return;
+    if (fresh) {
+      this.fresh = false;
+      this.stream.askForNext();
+      this.count(frame);
+    }
+    const changed = fresh || layers !== this.layers;
+    if (changed) this.flat.draw(frame, layers);
+    if (changed || this.orbit.moved) this.scene.draw(frame, layers);
+    this.layers = layers;
+  }
+
+  count(frame) {
+    const now = performance.now();
+    this.recent.push({ at: now, inference: frame.inference_ms, latency: frame.latency_ms });
+    while (this.recent.length > 2 && this.recent[0].at < now - 2000) this.recent.shift();
+    const figure = (name, text) => (this.find(`[data-figure=${name}]`).textContent = text);
+    figure("people", frame.people.length);
+    this.find(".people").replaceChildren(...frame.people.map(describe));
+    if (now - this.figuresAt < FIGURES_MS || this.recent.length < 2) return;
+    this.figuresAt = now;
+    const median = (key) => this.recent.map((one) => one[key]).sort((a, b) => a - b)[this.recent.length >> 1];
+    figure("rate", ((1000 * (this.recent.length - 1)) / (now - this.recent[0].at)).toFixed(0));
+    figure("inference", median("inference").toFixed(1));
+    figure("latency", median("latency").toFixed(1));
+  }
+
+  close() {
+    this.stream.close();
+  }
+}
+
+function describe(person) {
+  const name = Object.assign(document.createElement("b"), { textContent: `#${person.id}` });
+  name.style.color = person.colour;
+  const item = document.createElement("li");
+  const seen = person.seen.filter(Boolean).length;
+  item.append(name, `${Math.hypot(...person.points[0]).toFixed(1)} m away, ${seen} of ${person.seen.length} joints seen`);
+  return item;
+}
