@@ -6,12 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 import bodyforest_models
 from bodyforest.tracking.people import People
 from bodyforest.tracking.room import Room
 from bodyforest.tracking.settings import DEFAULT_SMOOTHING, MAX_PEOPLE, checked_settings
+from bodyforest.tracking.state import JOINT_COUNT, SLOTS
+from bodyforest_models.detections import Detections
 from bodyforest_protocol import Frame, InputError, Result
 
 if TYPE_CHECKING:
@@ -87,12 +90,11 @@ class Tracker:
         detecting = time.perf_counter()
         found = self._backend.detect(upright)
         self.backend_seconds = time.perf_counter() - detecting
-        if not found.parts.shape == found.person_map.shape == upright.depth.shape:
-            raise InputError(f"the back end {self.backend_name} must give maps of the frame's shape")
+        found = _checked(found, upright)
 
         elapsed_s, self._timestamp = frame.timestamp - self._timestamp, frame.timestamp
         step_s = min(max(elapsed_s, _MIN_STEP_S), _MAX_STEP_S) if elapsed_s > 0 else _ASSUMED_STEP_S
-        floor = room.update(upright, found.person_map, step_s)
+        floor = room.update(upright, found, step_s)
         slots = self._people.update(found, step_s, room.upward, room.camera_is_still)
         parts, person_map = mounting.as_given(found.parts), mounting.as_given(found.person_map)
         people = self._people.describe(slots, frame, person_map)
@@ -102,3 +104,21 @@ class Tracker:
         self._frame_number += 1
         self.tracking_seconds = time.perf_counter() - start - self.backend_seconds
         return result
+
+
+def _checked(found: Detections, frame: Frame) -> Detections:
+    """In the one layout that the kernels are compiled for. They check no bounds, and a back end may be the user's."""
+    found = Detections(
+        np.ascontiguousarray(found.confidences, np.float32),
+        np.ascontiguousarray(found.positions_m, np.float32),
+        np.ascontiguousarray(found.joint_confidences, np.float32),
+        np.ascontiguousarray(found.parts, np.uint8),
+        np.ascontiguousarray(found.person_map, np.uint8),
+    )
+    count = found.confidences.size
+    shapes = (found.confidences.shape, found.positions_m.shape, found.joint_confidences.shape)
+    if count > SLOTS or shapes != ((count,), (count, JOINT_COUNT, 3), (count, JOINT_COUNT)):
+        raise InputError(f"a back end must give {JOINT_COUNT} joints for each of at most {SLOTS} candidates")
+    if not found.parts.shape == found.person_map.shape == frame.depth.shape:
+        raise InputError("a back end must give maps of the frame's shape")
+    return found

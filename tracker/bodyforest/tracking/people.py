@@ -10,7 +10,7 @@ from bodyforest.tracking.settings import Settings
 from bodyforest.tracking.state import JOINT_COUNT, SLOTS, TRACK
 from bodyforest.tracking.vectors import Vector
 from bodyforest_models.detections import Detections
-from bodyforest_protocol import Frame, InputError, Person
+from bodyforest_protocol import Frame, Person
 
 _UNCHANGED_LABELS = bytes(range(SLOTS + 1))
 
@@ -29,11 +29,7 @@ class People:
     def update(self, found: Detections, step_s: float, upward: Vector, camera_is_still: bool) -> NDArray[np.int64]:
         """Take in a frame's candidates and return the slots of those to report. The maps are renumbered in place."""
         tracks, settings, count = self._tracks, self._settings, len(found.confidences)
-        chances = found.confidences.astype(np.float64)
-        joints_m, confidences = found.positions_m.astype(np.float64), found.joint_confidences.astype(np.float64)
-        if count > SLOTS or joints_m.shape != (count, JOINT_COUNT, 3) or confidences.shape != (count, JOINT_COUNT):
-            raise InputError(f"a back end must give {JOINT_COUNT} joints for each of at most {SLOTS} candidates")
-
+        chances, joints_m, confidences = found.confidences, found.positions_m, found.joint_confidences
         costs = np.empty((count, SLOTS + count))
         matching.price(tracks, step_s, chances, joints_m, confidences, costs)
         matching.assign(tracks, linear_sum_assignment(costs)[1], joints_m, confidences)

@@ -9,16 +9,18 @@ import math
 
 import numpy as np
 
-from bodyforest.tracking.vectors import ZERO, Array, Vector, cross, dot, length, minus, plus, scaled, unit
+from bodyforest.tracking.vectors import ZERO, Array, Vector, at, cross, dot, length, minus, plus, scaled, unit
 from bodyforest_kernels.jit import kernel
 
 COLUMNS, ROWS = 32, 36
 POINTS = COLUMNS * ROWS
 _MAX_RANGE_M = 8.0
-# Of the camera. A wall looks like a floor at a tilt of 90 degrees less or more, so the range must be narrower than that.
+# Of the camera. A wall looks like a floor seen at 90 degrees more or less tilt, so the range is narrower than that.
 _MIN_TILT_SINE, _MAX_TILT_SINE = math.sin(math.radians(-25)), math.sin(math.radians(60))
 _MAX_ROLL_TANGENT = math.tan(math.radians(25))
-_MIN_HEIGHT_M, _MAX_HEIGHT_M = 0.08, 6.0
+_MIN_HEIGHT_M, _MAX_HEIGHT_M = 0.12, 6.0
+_MIN_REACH_M = 1.3  # a plane that is only seen nearer than this may be the desk that the camera stands on
+_SUNK_M = 0.15
 _TRIALS = 32
 _MIN_SUPPORT = 14  # points
 _BENEATH_COST = 3  # a point beneath a plane cancels this many on it
@@ -29,7 +31,7 @@ _DRAWS = np.random.default_rng(0).random(4099)  # a fixed table, so that a strea
 
 @kernel
 def sample(depth_mm: Array, person_map: Array, intrinsics: tuple[float, float, float, float], points_m: Array) -> None:
-    """Fill `points_m`, (4, POINTS) float32, from a grid over the image: x, y, z (0 for no reading) and 1 on a person."""
+    """Fill `points_m`, (4, POINTS) float32, from a grid of pixels: x, y, z (0 for no reading), and 1 on a person."""
     fx, fy, cx, cy = intrinsics
     height, width = depth_mm.shape
     for row in range(ROWS):
@@ -87,16 +89,19 @@ def _score(points_m: Array, level: Array, count: int, normal: Vector, height_m: 
     if not (_faces_up(normal) and _MIN_HEIGHT_M < height_m < _MAX_HEIGHT_M):
         return 0
     x, y, z, height = np.float32(normal[0]), np.float32(normal[1]), np.float32(normal[2]), np.float32(height_m)
-    support, beneath, readings = np.int32(0), np.int32(0), np.int32(0)
+    support, far, beneath, readings = np.int32(0), np.int32(0), np.int32(0), np.int32(0)
     for i in range(count):
         above_m = x * level[0, i] + y * level[1, i] + z * level[2, i] + height
         alike = x * level[3, i] + y * level[4, i] + z * level[5, i] > np.float32(_ALIKE)
-        support = np.int32(support + (alike & (abs(above_m) < np.float32(0.01) + np.float32(0.008) * level[2, i])))
+        on_it = alike & (abs(above_m) < np.float32(0.01) + np.float32(0.008) * level[2, i])
+        support, far = np.int32(support + on_it), np.int32(far + (on_it & (level[2, i] > np.float32(_MIN_REACH_M))))
+    if far < _MIN_SUPPORT // 2:
+        return 0
     for i in range(POINTS):
         above_m = x * points_m[0, i] + y * points_m[1, i] + z * points_m[2, i] + height
         beneath = np.int32(beneath + (above_m < np.float32(-0.04) - np.float32(0.035) * points_m[2, i]))
         readings = np.int32(readings + (points_m[2, i] > 0))
-    return 0 if beneath > _MAX_BENEATH * readings else support - _BENEATH_COST * beneath
+    return 0 if beneath > _MAX_BENEATH * readings else int(support - _BENEATH_COST * beneath)
 
 
 @kernel
@@ -148,3 +153,16 @@ def find_floor(points_m: Array, level: Array, normal: Vector, height_m: float, s
         normal, height_m = _refined(level, count, normal, height_m, tolerance)
     best = _score(points_m, level, count, normal, height_m)
     return normal, height_m, best if best >= _MIN_SUPPORT else 0
+
+
+@kernel
+def sinks_someone(normal: Vector, height_m: float, chances: Array, joints_m: Array, confidences: Array) -> bool:
+    """Whether a sure person's hips or legs are beneath the plane, as they are beneath a table that they sit behind."""
+    for person in range(len(chances)):
+        sunk = 0.0
+        for joint in range(joints_m.shape[1]):
+            if dot(normal, at(joints_m[person], joint)) + height_m < -_SUNK_M:
+                sunk += confidences[person, joint]
+        if chances[person] > 0.8 and sunk > 1.0:
+            return True
+    return False

@@ -8,7 +8,7 @@ walking while the camera stands still. The constants were tuned against people a
 import math
 from typing import Any
 
-from bodyforest.tracking.state import JOINT_COUNT, MIRRORED, PELVIS, PLACE, SLOTS
+from bodyforest.tracking.state import JOINT_COUNT, MIRRORED, ORIGIN, PELVIS, PLACE, SLOTS
 from bodyforest.tracking.vectors import Array, at, length, minus, put
 from bodyforest_kernels.jit import kernel
 
@@ -31,9 +31,9 @@ def _weigh(track: Any, chance: float, camera_is_still: bool) -> None:
     track["belief"] += (chance - track["belief"]) * max(1 / track["frames"], 1 - math.exp(-seen_s / _BELIEF_S))
     trust = track["trust"] + seen_s / _EARN_TRUST_S * max(chance - _CLEAR, 0.0) / (1 - _CLEAR)
     if first or not camera_is_still:
-        put(track["origin_m"], PELVIS, place_m)
-    elif track["age_s"] > _WALK_S and length(minus(place_m, at(track["origin_m"], PELVIS))) > _WALK_M:
-        put(track["origin_m"], PELVIS, place_m)
+        put(track["path"], ORIGIN, place_m)
+    elif track["age_s"] > _WALK_S and length(minus(place_m, at(track["path"], ORIGIN))) > _WALK_M:
+        put(track["path"], ORIGIN, place_m)
         trust = max(trust, _WALK_TRUST)
     track["trust"] = min(max(trust - track["step_s"] / _LOSE_TRUST_S, 0.0), 1.0)
 
@@ -103,7 +103,7 @@ def choose(
             break
         track["rank"], owner = 0.0, best
         for person in range(count):
-            if track["trust"] < 0.5 and _is_same_body(track, tracks[slots[person]]):
+            if _is_same_body(track, tracks[slots[person]]):
                 owner = slots[person]
         labels[track["candidate"] + 1] = owner + 1
         if owner == best:

@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from bodyforest.tracking import planes
 from bodyforest.tracking.vectors import Vector
+from bodyforest_models.detections import Detections
 from bodyforest_protocol import Floor, Frame
 
 _LEVEL: Vector = (0.0, -1.0, 0.0)
 _COMPARE_S = 0.2  # between the two samples that tell whether the camera moves
 _MAX_STILL_CHANGE = 0.08  # the share of points that may change before a still camera
-_HOLD_S = 0.5  # for which a moving camera keeps a floor that it no longer sees
+_MAX_HOLD_S, _MAX_MOVING_HOLD_S = 10.0, 0.3  # for which a floor is kept that is no longer seen
 _STEADY_S = 0.5  # over which small changes of the floor are averaged
 _MOVED_M, _MOVED_RAD = 0.02, math.radians(0.8)  # a change this large is followed at once
 _FURNITURE_M = 0.2  # a plane that appears this far above the floor of a moment ago is not the floor
@@ -26,29 +27,35 @@ class Room:
         self._points_m, self._earlier_m = np.zeros((2, 4, planes.POINTS), np.float32)
         self._level = np.zeros((6, planes.POINTS), np.float32)
         self._height_m = 0.0  # 0 while there is no floor
-        self._unseen_s = 0.0
+        self._credit_s = 0.0  # for how much longer it will be kept; earned by seeing it
         self._since_compared_s = math.inf
         self._frames = 0
 
-    def update(self, frame: Frame, person_map: NDArray[np.uint8], step_s: float) -> Floor | None:
+    def update(self, frame: Frame, found: Detections, step_s: float) -> Floor | None:
         """Look at an upright frame, and return the floor if it is known."""
         camera = frame.camera
-        planes.sample(frame.depth, person_map, (camera.fx, camera.fy, camera.cx, camera.cy), self._points_m)
+        planes.sample(frame.depth, found.person_map, (camera.fx, camera.fy, camera.cx, camera.cy), self._points_m)
         self._since_compared_s += step_s
         if self._since_compared_s >= _COMPARE_S:
             self.camera_is_still = planes.changed_share(self._points_m, self._earlier_m) < _MAX_STILL_CHANGE
             self._earlier_m[:], self._since_compared_s = self._points_m, 0.0
-        if not self.camera_is_still:
-            self._unseen_s += step_s
-        if self._unseen_s > _HOLD_S:
-            self._height_m = 0.0
+        self._credit_s = min(self._credit_s, _MAX_HOLD_S if self.camera_is_still else _MAX_MOVING_HOLD_S) - step_s
+        if self._credit_s < 0:
+            self._height_m = self._credit_s = 0.0
 
         normal, height_m, support = planes.find_floor(
             self._points_m, self._level, self.upward, self._height_m, self._frames
         )
         self._frames += 1
-        if support and height_m > self._height_m - _FURNITURE_M:
+        if (
+            support
+            and height_m > self._height_m - _FURNITURE_M
+            and not planes.sinks_someone(
+                normal, height_m, found.confidences, found.positions_m, found.joint_confidences
+            )
+        ):
             self._follow(normal, height_m, step_s)
+            self._credit_s += 3 * step_s
         return self._floor() if self._height_m else None
 
     def _follow(self, normal: Vector, height_m: float, step_s: float) -> None:
@@ -58,7 +65,6 @@ class Room:
         size = math.hypot(x, y, z)
         self.upward = (x / size, y / size, z / size)
         self._height_m += rate * (height_m - self._height_m)
-        self._unseen_s = 0.0
 
     def _floor(self) -> Floor:
         x, y, z = self.upward

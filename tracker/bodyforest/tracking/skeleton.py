@@ -14,6 +14,7 @@ from bodyforest.tracking.state import (
     PARENT,
     PELVIS,
     SLOTS,
+    SPINE,
     TRUNK,
     UP,
     joint_indices,
@@ -107,7 +108,7 @@ def _place_trunk(track: Any, upward: Vector) -> Vector:
     up = unit(up, at(axes, UP))
     put(axes, UP, up)
     put(axes, LEFT, unit(plus(left, up, -dot(left, up)), at(axes, LEFT)))
-    size = track["bone_m"][1] / REST_LENGTHS_M[1]
+    size = track["bone_m"][SPINE] / REST_LENGTHS_M[SPINE]
     return plus(middle_m, _in_trunk(axes, rest_middle_m), -size)
 
 

@@ -1,11 +1,12 @@
 """What is remembered of each person or candidate: one flat record, which every kernel of this package works on.
 
 A stream has one array of SLOTS records. Each stage is one call that loops over them, so a frame costs the same few
-calls from Python however many people it holds, and a person's state (3 KB) stays in the first-level cache.
+calls from Python however many people it holds, and a person's state (5 KB) stays in the first-level cache.
 Positions are in the upright camera's frame.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bodyforest_protocol import JOINTS, MIRRORED_JOINTS, PARENTS
 
@@ -19,7 +20,7 @@ MIN_EVIDENCE = 0.02
 MAX_BLIND_S = 0.25
 
 
-def joint_indices(*kinds: str) -> np.ndarray[tuple[int], np.dtype[np.int64]]:
+def joint_indices(*kinds: str) -> NDArray[np.int64]:
     """The joints of these kinds, on both sides: "knee" gives left_knee and right_knee."""
     return np.array([j for j, name in enumerate(JOINTS) if name.rpartition("_")[2] in kinds], np.int64)
 
@@ -40,12 +41,11 @@ TRACK = np.dtype(
         ("age_s", "f8"),  # since it was first seen
         ("seen_m", *_POINTS),  # the candidate's joints
         ("evidence", *_NUMBERS),  # and their confidences
-        ("path", "f8", (3, 3)),  # rows PLACE, VELOCITY and SPREAD of the trunk's middle
+        ("path", "f8", (4, 3)),  # of the trunk's middle: rows PLACE, VELOCITY, SPREAD, and ORIGIN, whence it has walked
         # presence.py
         ("id", "i8"),  # 0 until first reported
         ("belief", "f8"),  # the recent mean of its candidates' confidences
         ("trust", "f8"),  # from 0 to 1: how surely it has shown itself to be a person
-        ("origin_m", "f8", (1, 3)),  # where it stood when it began to be watched for walking
         ("reported_s", "f8"),  # for how long it has been reported, since it entered the zone
         ("rank", "f8"),  # its claim to be reported in this frame; 0 for none
         # sides.py
@@ -70,5 +70,6 @@ TRACK = np.dtype(
         ("orientation", "f8", (JOINT_COUNT, 4)),
     ]
 )
-PLACE, VELOCITY, SPREAD = np.arange(3)
+# NumPy's integers, because numba compiles a helper anew for each Python integer that it is called with.
+PLACE, VELOCITY, SPREAD, ORIGIN = np.arange(4)
 UP, LEFT = np.arange(2)

@@ -6,6 +6,7 @@ Numba's disk cache does not notice a change to this file in the kernels that cal
 import math
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from bodyforest_kernels.jit import kernel
@@ -13,24 +14,25 @@ from bodyforest_kernels.jit import kernel
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
 Array = NDArray[Any]
+Index = int | np.integer[Any]
 
 ZERO: Vector = (0.0, 0.0, 0.0)
 IDENTITY: Quaternion = (0.0, 0.0, 0.0, 1.0)
 
 
 @kernel
-def at(rows: Array, row: int) -> Vector:
-    return rows[row, 0], rows[row, 1], rows[row, 2]
+def at(rows: Array, row: Index) -> Vector:
+    return np.float64(rows[row, 0]), np.float64(rows[row, 1]), np.float64(rows[row, 2])
 
 
 @kernel
-def put(rows: Array, row: int, a: Vector) -> None:
+def put(rows: Array, row: Index, a: Vector) -> None:
     rows[row, 0], rows[row, 1], rows[row, 2] = a
 
 
 @kernel
-def between(rows: Array, start: int, end: int) -> Vector:
-    return rows[end, 0] - rows[start, 0], rows[end, 1] - rows[start, 1], rows[end, 2] - rows[start, 2]
+def between(rows: Array, start: Index, end: Index) -> Vector:
+    return minus(at(rows, end), at(rows, start))
 
 
 @kernel

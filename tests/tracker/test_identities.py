@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+from support.puppets import Stage, box_room, ids, standing
+
+from bodyforest import Camera
+
+
+def test_a_clear_person_is_reported_at_first_sight_exactly_as_detected():
+    body = standing() + np.random.default_rng(0).normal(0, 0.05, (20, 3))
+    confidences = np.linspace(0.05, 1, 20)
+    (person,) = Stage().show(body, confidences=confidences).people
+    np.testing.assert_allclose(person.positions, body, atol=1e-6)
+    np.testing.assert_allclose(person.confidences, confidences, atol=1e-6)
+
+
+def test_a_steady_weak_candidate_is_not_confirmed_by_lasting():
+    stage, random = Stage(), np.random.default_rng(0)
+    for _ in range(600):
+        assert not stage.show(standing() + random.normal(0, 0.05, 3), chances=random.uniform(0.2, 0.45)).people
+
+
+def test_one_lucky_frame_does_not_confirm_a_weak_candidate():
+    stage = Stage()
+    stage.hold(1, standing(), chances=0.3)
+    assert not stage.show(standing(), chances=0.65).people
+    stage.show(standing(), chances=0.8)
+    assert not stage.hold(0.3, standing(), chances=0.3)[-1].people
+
+
+@pytest.mark.parametrize("camera_moves", [False, True])
+def test_a_weak_candidate_is_confirmed_by_walking_but_not_by_the_cameras_motion(camera_moves):
+    stage = Stage()
+    results = [
+        stage.show(standing(z=4 - i / 30), chances=0.4, depth=box_room(1.0, ahead_m=2 + camera_moves * i / 30, seed=i))
+        for i in range(45)
+    ]
+    assert not results[0].people
+    assert any(result.people for result in results) == (not camera_moves)
+
+
+def test_a_known_person_stays_through_a_weak_spell_but_not_for_ever():
+    stage = Stage()
+    stage.hold(1, standing())
+    assert all(ids(result) == [1] for result in stage.hold(3, standing(), chances=0.3))
+    assert not stage.hold(20, standing(), chances=0.3)[-1].people
+
+
+@pytest.mark.parametrize("fps", [6, 15, 30, 90])
+@pytest.mark.parametrize("seed", range(5))
+def test_ids_last_through_a_crossing(fps, seed):
+    stage, random, seen = Stage(fps), np.random.default_rng(seed), set()
+    for x in np.linspace(-1.5, 1.5, 3 * fps):
+        bodies = [standing(x, 3.0, -90), standing(-x, 3.4, 90)][: 1 if abs(x) < 0.3 else 2]
+        order = random.permutation(len(bodies))
+        result = stage.show(*(bodies[i] + random.normal(0, 0.02, (20, 3)) for i in order))
+        seen |= set(zip(order, ids(result), strict=True))
+    assert len(seen) == len({person_id for _, person_id in seen}) == 2
+
+
+@pytest.mark.parametrize("speed_while_hidden", [0.0, 1.0])
+def test_an_id_lasts_through_two_seconds_of_hiding(speed_while_hidden):
+    stage = Stage()
+    for x in np.linspace(-2, -1, 30):
+        stage.show(standing(x))
+    assert not any(result.people for result in stage.hold(2))
+    assert ids(stage.show(standing(-1 + 2 * speed_while_hidden))) == [1]
+
+
+def test_a_child_and_an_adult_who_change_places_unseen_are_told_apart_by_size():
+    stage = Stage()
+    before = stage.hold(1, standing(-0.4), standing(0.4, size=0.7))[-1]
+    stage.hold(1.5)
+    assert ids(stage.show(standing(0.4), standing(-0.4, size=0.7))) == ids(before)
+
+
+def test_ids_are_never_reused_within_a_stream():
+    stage, seen = Stage(), []
+    for _ in range(80):
+        seen += ids(stage.show(standing(), timestamp=stage.timestamp + 5))
+    assert seen == list(range(1, 81))
+
+
+def test_someone_who_appears_far_away_is_someone_else():
+    stage = Stage()
+    stage.hold(1, standing(-2))
+    assert ids(stage.show(standing(2))) == [2]
+
+
+def test_reset_begins_a_new_stream():
+    stage = Stage()
+    before = stage.hold(1, standing(-1), standing(1))[-1]
+    stage.tracker.reset()
+    after = stage.show(standing(1))
+    assert (before.frame_number, after.frame_number, ids(after)) == (29, 0, [1])
+    assert before.stream_id != after.stream_id
+
+
+def test_ten_of_twelve_are_reported_and_keep_their_ids():
+    crowd = [standing(x, z) for x in (-1.5, -0.5, 0.5, 1.5) for z in (2, 3, 4)]
+    assert all(sorted(ids(result)) == list(range(1, 11)) for result in Stage().hold(1, *crowd))
+
+
+def test_max_people_keeps_whoever_came_first():
+    stage = Stage(max_people=1)
+    stage.hold(1, standing(1, 4), chances=0.8)
+    assert ids(stage.hold(0.5, standing(-1, 2), standing(1, 4), chances=[0.99, 0.8])[-1]) == [1]
+    assert ids(stage.show(standing(-1, 2))) == [2]
+
+
+def test_a_second_candidate_on_one_body_is_not_a_second_person():
+    stage = Stage()
+    stage.hold(1, standing())
+    assert all(ids(result) == [1] for result in stage.hold(1, standing() + 0.05, standing(), chances=[0.9, 0.95]))
+
+
+def test_two_people_shoulder_to_shoulder_are_two():
+    assert len(Stage().show(standing(-0.2), standing(0.2)).people) == 2
+
+
+def test_people_outside_the_zone_are_ignored_and_come_back_as_themselves():
+    stage = Stage(zone=((-1, -2, 0), (1, 2, 5)))
+    path = [*np.linspace(0, 2, 60), *np.linspace(2, 0, 60)]
+    for x in path:
+        found = ids(stage.show(standing(x)))
+        assert found == ([1] if x < 1 else []) or abs(x - 1) < 0.1
+
+
+@pytest.mark.parametrize(
+    "timestamps", [[0.0] * 30, np.linspace(5, 0, 30), [1.7e9, 0, 1e-12, 1e-12, -3, -2.9] + [0.0] * 24]
+)
+def test_repeated_and_backward_timestamps_keep_the_id_and_follow_the_person(timestamps):
+    stage = Stage()
+    results = [stage.show(standing(i / 100), timestamp=t) for i, t in enumerate(timestamps)]
+    assert all(ids(result) == [1] for result in results)
+    np.testing.assert_allclose(results[-1].people[0].positions, standing(0.29), atol=0.02)
+
+
+def test_a_change_of_resolution_keeps_the_id_and_moves_the_pixels():
+    stage, large = Stage(), Camera(320, 240, 200.0, 200.0, 159.5, 119.5)
+    stage.hold(0.5, standing())
+    result = stage.show(standing(), camera=large)
+    assert (ids(result), result.parts.shape) == ([1], (240, 320))
+    np.testing.assert_allclose(result.people[0].pixels, large.project(standing()), atol=0.5)
