@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from bodyforest import JOINTS, PARENTS, Camera, Frame, Tracker
 from bodyforest.tracking.tpose import REST_DIRECTIONS, REST_LENGTHS_M
-from bodyforest_models.detections import Detections
+from bodyforest_models import Detections
 
 CAMERA = Camera(160, 120, 100.0, 100.0, 79.5, 59.5)
 J = {name: index for index, name in enumerate(JOINTS)}

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from support.puppets import CAMERA, J, Stage, box_room, ids, standing
 
 from bodyforest import Camera, Frame, InputError, Tracker
-from bodyforest_models.detections import Detections
+from bodyforest_models import Detections
 
 
 def slabs(*bodies):

@@ -4,21 +4,16 @@ import time
 import uuid
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-import bodyforest_models
 from bodyforest.tracking.people import People
 from bodyforest.tracking.room import Room
 from bodyforest.tracking.settings import DEFAULT_SMOOTHING, MAX_PEOPLE, checked_settings
 from bodyforest.tracking.state import JOINT_COUNT, SLOTS
-from bodyforest_models.detections import Detections
+from bodyforest_models import Backend, Detections, Model, load_model, open_backend
 from bodyforest_protocol import Frame, InputError, Result
-
-if TYPE_CHECKING:
-    from bodyforest_models import Backend, Model
 
 _ASSUMED_STEP_S = 1 / 30  # between frames whose timestamps do not advance
 _MIN_STEP_S, _MAX_STEP_S = 1e-4, 60.0  # keep the filters' arithmetic finite; nothing is remembered for as long
@@ -43,8 +38,8 @@ class Tracker:
 
     def __init__(
         self,
-        model: "str | Path | Model" = "default",
-        backend: "str | Backend" = "auto",
+        model: str | Path | Model = "default",
+        backend: str | Backend = "auto",
         threads: int = 1,
         *,
         smoothing: float = DEFAULT_SMOOTHING,
@@ -57,15 +52,15 @@ class Tracker:
         self._settings = checked_settings(smoothing, rotation, mirror, camera_to_world, zone, max_people)
         self._model = model
         if isinstance(backend, str):
-            backend = bodyforest_models.open_backend(self.model, backend, threads)
+            backend = open_backend(self.model, backend, threads)
         self._backend = backend
         #: The seconds that the last frame spent in the back end, and in everything else.
         self.backend_seconds = self.tracking_seconds = 0.0
         self.reset()
 
     @cached_property
-    def model(self) -> "Model":
-        return bodyforest_models.load_model(self._model) if isinstance(self._model, str | Path) else self._model
+    def model(self) -> Model:
+        return load_model(self._model) if isinstance(self._model, str | Path) else self._model
 
     @property
     def backend_name(self) -> str:

@@ -9,7 +9,7 @@ from bodyforest.tracking import matching, orientation, presence, reporting, side
 from bodyforest.tracking.settings import Settings
 from bodyforest.tracking.state import JOINT_COUNT, SLOTS, TRACK
 from bodyforest.tracking.vectors import Vector
-from bodyforest_models.detections import Detections
+from bodyforest_models import Detections
 from bodyforest_protocol import Frame, Person
 
 _UNCHANGED_LABELS = bytes(range(SLOTS + 1))

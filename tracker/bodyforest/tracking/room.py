@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from bodyforest.tracking import planes
 from bodyforest.tracking.vectors import Vector
-from bodyforest_models.detections import Detections
+from bodyforest_models import Detections
 from bodyforest_protocol import Floor, Frame
 
 _LEVEL: Vector = (0.0, -1.0, 0.0)
