@@ -8,7 +8,7 @@ from bodyforest_kernels.grid import CELL_COST_MM, CELL_PX, FAR_MM, MAP_GAP_MM, M
 
 def resample(depth_mm: U16, grid: Grid) -> U16:
     """Nearest pixels, since an average across an edge would be a surface that is not there."""
-    work = depth_mm[np.ix_(grid.y.sources, grid.x.sources)]
+    work = depth_mm[grid.y.sources].take(grid.x.sources, axis=1)
     return np.where(work == 0, np.uint16(FAR_MM), work)
 
 

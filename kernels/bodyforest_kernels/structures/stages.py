@@ -55,5 +55,7 @@ class Head(Stage):
         if self.min_reach is not None:
             if not isinstance(self.splits, LinearSplits) or self.trees.depth > MAX_SOFT_DEPTH:
                 raise InputError(f"soft routing needs linear splits and trees at most {MAX_SOFT_DEPTH} deep")
+            if isinstance(self.leaves, ChannelLeaves) and self.leaves.part_weights.size:
+                raise InputError("soft routing needs leaves with fixed distributions")
             # The likeliest leaf is reached with at least 2 ** -depth, so one always remains.
             expect_number("min_reach", self.min_reach, float, 0, 0.9 * 2.0**-self.trees.depth)

@@ -1,0 +1,142 @@
+"""From a frame to the work image, its cells and the network's input; and from labelled cells back to the frame."""
+
+import numpy as np
+
+from bodyforest_kernels.arrays import I32, U8, U16
+from bodyforest_kernels.grid import CELL_COST_MM, CELL_PX, FAR_MM, MAP_GAP_MM, MAX_RANGE_MM, MIN_RANGE_MM
+from bodyforest_kernels.jit import inlined, kernel
+from bodyforest_kernels.structures.backbone import (
+    MISSING_CODE,
+    NEIGHBOURS,
+    RANGE_CODES,
+    RANGE_SHIFT,
+    STEP_CODES,
+    STEP_LIMIT_MM,
+)
+
+_NEIGHBOUR_COUNT = len(NEIGHBOURS)
+_MARGIN_PX = int(abs(NEIGHBOURS).max())
+_CODES = np.append(STEP_CODES, np.uint8(MISSING_CODE))
+_MISSING = len(STEP_CODES)
+
+
+@kernel
+def resample(depth_mm: U16, rows: I32, columns: I32, work: U16, cell_mm: U16, cells: I32) -> int:
+    """Fill the work image and each cell's depth; list the cells that are in range, and return their count."""
+    width, count = len(columns), 0
+    for y in range(len(rows)):
+        source, line = depth_mm[rows[y]], work[y * width :]
+        for x in range(width):
+            reading = source[np.uint32(columns[x])]
+            line[x] = reading if reading else FAR_MM
+        if y % CELL_PX == 0:
+            first = y // CELL_PX * (width // CELL_PX)
+            for x in range(width // CELL_PX):
+                reading = line[np.uint32(x * CELL_PX)]
+                cell_mm[np.uint32(first + x)] = reading
+                cells[np.uint32(count)] = first + x
+                count += (reading >= MIN_RANGE_MM) & (reading <= MAX_RANGE_MM)
+    return count
+
+
+@kernel
+def encode(work: U16, padded: U16, encoded: U8) -> None:
+    """`padded` is the work image within a border of FAR_MM, so that no neighbour needs a bounds test.
+
+    A row's table positions are worked out a neighbour at a time, in vectors; only the look-ups are scalar.
+    """
+    height, width = encoded.shape[:2]
+    for y in range(height * CELL_PX):
+        source, line = work[y * width * CELL_PX :], padded[y + _MARGIN_PX, _MARGIN_PX:]
+        for x in range(width * CELL_PX):
+            line[x] = source[x]
+    positions = np.empty((_NEIGHBOUR_COUNT, width), np.uint16)
+    for y in range(height):
+        own = padded[y * CELL_PX + _MARGIN_PX, _MARGIN_PX:]
+        for k in range(_NEIGHBOUR_COUNT):
+            others = padded[y * CELL_PX + _MARGIN_PX + NEIGHBOURS[k, 1], _MARGIN_PX + NEIGHBOURS[k, 0] :]
+            for x in range(width):
+                other = others[np.uint64(x * CELL_PX)]
+                step = np.int32(np.int32(other) - np.int32(own[np.uint64(x * CELL_PX)]))
+                step = min(max(step, np.int32(-STEP_LIMIT_MM)), np.int32(STEP_LIMIT_MM))
+                positions[k, x] = _MISSING if other == FAR_MM else step + STEP_LIMIT_MM
+        for x in range(width):
+            for k in range(_NEIGHBOUR_COUNT):
+                encoded[y, x, k] = _CODES[positions[k, x]]
+            band = np.uint32(own[np.uint64(x * CELL_PX)] >> RANGE_SHIFT)
+            encoded[y, x, _NEIGHBOUR_COUNT] = RANGE_CODES[band, 0]
+            encoded[y, x, _NEIGHBOUR_COUNT + 1] = RANGE_CODES[band, 1]
+
+
+def padded_work(work_shape: tuple[int, int]) -> U16:
+    return np.full((work_shape[0] + 2 * _MARGIN_PX, work_shape[1] + 2 * _MARGIN_PX), FAR_MM, np.uint16)
+
+
+@inlined
+def _cheaper(best: tuple[np.int32, np.int32], cell: np.int32, z: np.int32, across: int) -> tuple[np.int32, np.int32]:
+    """The better of `best`, a (cost, label), and `cell`, a depth << 16 | label."""
+    gap = np.int32(abs(np.int32(((cell >> 16) & 0xFFFF) - z)))
+    cost = np.int32(gap + across)
+    label = np.int32(cell & 0xFFFF) if gap <= MAP_GAP_MM else np.int32(0)
+    return (cost if cost < best[0] else best[0]), (label if cost < best[0] else best[1])
+
+
+@kernel
+def fill_maps(
+    depth_mm: U16,
+    cell_mm: U16,
+    labels: U16,
+    row_cells: I32,
+    row_costs: I32,
+    column_cells: I32,
+    column_costs: I32,
+    parts: U8,
+    person_map: U8,
+    lane: int,
+    lanes: int,
+) -> None:
+    """Fill every `lanes`-th band of rows; a band lies between two rows of cells.
+
+    The band's four corner cells are first spread out to one entry a pixel, over the span that has any label, so that
+    each of its rows is one branch-free vector loop.
+    """
+    height, width = labels.shape
+    corners = np.empty((4, len(column_cells)), np.int32)
+    start = stop = 0
+    for y in range(len(row_cells)):
+        above = row_cells[y]
+        if above % lanes != lane:
+            continue
+        if y == 0 or above != row_cells[y - 1]:
+            below = min(above + 1, height - 1)
+            first, last = width, -1
+            for x in range(width):
+                if labels[above, x] | labels[below, x]:
+                    first, last = min(first, x), x
+            start, stop = 0, len(column_cells)
+            while stop > 0 and column_cells[stop - 1] > last:
+                stop -= 1
+            while start < stop and column_cells[start] < first - 1:
+                start += 1
+            for side in range(2):
+                row = below if side else above
+                row_mm, row_labels, spanned = cell_mm[row * width :], labels[row], column_cells[start:stop]
+                for x in range(stop - start):
+                    left = np.uint32(spanned[x])
+                    right = np.uint32(min(left + 1, width - 1))
+                    corners[2 * side, x] = np.int32(row_mm[left]) << 16 | row_labels[left]
+                    corners[2 * side + 1, x] = np.int32(row_mm[right]) << 16 | row_labels[right]
+        for x in range(len(column_cells)):
+            parts[y, x] = 0
+        for x in range(len(column_cells)):
+            person_map[y, x] = 0
+        up, depths, costs = row_costs[y], depth_mm[y, start:stop], column_costs[start:stop]
+        row_parts, row_people = parts[y, start:stop], person_map[y, start:stop]
+        for x in range(stop - start):
+            z, across = np.int32(depths[x]), costs[x]
+            best = _cheaper((np.int32(1 << 30), np.int32(0)), corners[0, x], z, up + across)
+            best = _cheaper(best, corners[1, x], z, up + CELL_COST_MM - across)
+            best = _cheaper(best, corners[2, x], z, CELL_COST_MM - up + across)
+            best = _cheaper(best, corners[3, x], z, 2 * CELL_COST_MM - up - across)
+            label = best[1] if z else np.int32(0)
+            row_parts[x], row_people[x] = label & 255, label >> 8

@@ -1,0 +1,207 @@
+"""From Evidence to people, in three steps: group the cells, place the joints, judge and label.
+
+`members` lists rows of Evidence, candidate by candidate: those of candidate c are members[starts[c] : starts[c + 1]].
+`surfaces` has a row for each row of Evidence: the two slopes of its line of sight, its depth and its area.
+"""
+
+import math
+
+import numpy as np
+
+from bodyforest_kernels.arrays import F32, I32, U16
+from bodyforest_kernels.cpu.modes import Point, add_point, find_modes, squared_distance
+from bodyforest_kernels.jit import inlined, kernel
+from bodyforest_kernels.structures.decoder import (
+    ANCHOR,
+    ANCHOR_SAMPLES,
+    ANCHOR_SPREAD_M,
+    BODY_RADIUS_M,
+    JOINT_PART_LIST,
+    JOINT_PART_STARTS,
+    JOINT_SAMPLES,
+    MIN_CONFIDENCE,
+    PARENT_JOINTS,
+    PART_PUSH_M,
+    TRAIT_COUNT,
+)
+from bodyforest_kernels.structures.leaves import JOINT_COUNT, PART_COUNT
+
+
+@inlined
+def _target(surfaces: F32, votes: F32, i: int, joint: int) -> Point:
+    z = surfaces[i, 2] + votes[i, joint, 2]
+    return surfaces[i, 0] * z + votes[i, joint, 0], surfaces[i, 1] * z + votes[i, joint, 1], z
+
+
+@kernel
+def group_cells(
+    cells: I32,
+    parts: F32,
+    votes: F32,
+    cell_mm: U16,
+    slopes_x: F32,
+    slopes_y: F32,
+    cell_area: float,
+    max_background: float,
+    anchor_radius_m: float,
+    min_anchor_mass: float,
+    member_radius_m: float,
+    cloud: F32,
+    surfaces: F32,
+    anchors: F32,
+    members: I32,
+    starts: I32,
+) -> int:
+    """Fill the last four arguments, and return the number of candidates."""
+    count = 0
+    for i in range(len(cells)):
+        row, column = divmod(np.uint32(cells[i]), np.uint32(len(slopes_x)))
+        z = np.float32(cell_mm[np.uint32(cells[i])]) / np.float32(1000)
+        surfaces[i, 0], surfaces[i, 1], surfaces[i, 2] = slopes_x[column], slopes_y[row], z
+        surfaces[i, 3] = z * z * np.float32(cell_area)
+        mass = surfaces[i, 3] * (np.float32(1) - parts[i, 0]) * np.sqrt(votes[i, ANCHOR, 3])
+        x, y, z = _target(surfaces, votes, i, ANCHOR)
+        count = add_point(cloud, count, x, y, z, mass * np.float32(parts[i, 0] <= max_background))
+    drawn = np.empty((4, ANCHOR_SAMPLES), np.float32)
+    found = find_modes(cloud, count, anchor_radius_m, min_anchor_mass, drawn, anchors)[0]
+
+    for c in range(found):
+        drawn[0, c], drawn[1, c], drawn[2, c], drawn[3, c] = (
+            anchors[c, 0],
+            anchors[c, 1],
+            anchors[c, 2],
+            math.log(anchors[c, 3]),
+        )
+    owners = np.empty(len(cells), np.int8)
+    for i in range(len(cells)):
+        target, z = _target(surfaces, votes, i, ANCHOR), surfaces[i, 2]
+        surface, best, owner = (surfaces[i, 0] * z, surfaces[i, 1] * z, z), np.float32(-1e30), -1
+        for c in range(found):
+            miss = squared_distance(drawn, c, target)
+            score = drawn[3, c] - miss * np.float32(1 / (2 * ANCHOR_SPREAD_M**2))
+            if (
+                (miss <= member_radius_m**2)
+                & (squared_distance(drawn, c, surface) <= BODY_RADIUS_M**2)
+                & (score > best)
+            ):
+                best, owner = score, c
+        owners[i] = owner if parts[i, 0] <= max_background else -1
+    starts[0] = count = 0
+    for c in range(found):
+        for i in range(len(cells)):
+            members[np.uint64(count)] = i
+            count += owners[i] == c
+        starts[c + 1] = count
+    return found
+
+
+@kernel
+def place_joints(
+    parts: F32,
+    votes: F32,
+    surfaces: F32,
+    anchors: F32,
+    members: I32,
+    starts: I32,
+    vote_gains: F32,
+    part_share: float,
+    radius_m: float,
+    cloud: F32,
+    joints: F32,
+    first_joint: int,
+    stop_joint: int,
+) -> None:
+    """Fill a range of `joints`, shaped (candidates, 20, 5): the mode, the mass at it, and all the joint's mass."""
+    drawn, mode = np.empty((4, JOINT_SAMPLES), np.float32), np.empty((1, 4), np.float32)
+    for c in range(len(anchors)):
+        own = members[starts[c] : starts[c + 1]]
+        for joint in range(first_joint, stop_joint):
+            count = 0
+            for member in own:
+                i = np.uint32(member)
+                x, y, z = _target(surfaces, votes, i, joint)
+                mass = surfaces[i, 3] * (np.float32(1) - parts[i, 0]) * votes[i, joint, 3] * vote_gains[joint]
+                count = add_point(cloud, count, x, y, z, mass)
+            first, stop = JOINT_PART_STARTS[joint], JOINT_PART_STARTS[joint + 1]
+            if part_share > 0 and stop > first:
+                for member in own:
+                    i, share = np.uint32(member), np.float32(0)
+                    for k in range(first, stop):
+                        share += parts[i, np.uint32(JOINT_PART_LIST[np.uint32(k)])]
+                    z, mass = surfaces[i, 2] + np.float32(PART_PUSH_M), surfaces[i, 3] * share * np.float32(part_share)
+                    count = add_point(cloud, count, surfaces[i, 0] * z, surfaces[i, 1] * z, z, mass)
+            found, joints[c, joint, 4] = find_modes(cloud, count, radius_m, 0.0, drawn, mode)
+            for axis in range(3):
+                joints[c, joint, axis] = mode[0, axis] if found else anchors[c, axis]
+            joints[c, joint, 3] = mode[0, 3] if found else 0
+
+
+@kernel
+def describe(parts: F32, surfaces: F32, anchors: F32, members: I32, starts: I32, joints: F32, traits: F32) -> None:
+    """Fill the first TRAIT_COUNT values of each candidate's row of `traits`."""
+    areas = np.empty(PART_COUNT, np.float32)
+    for c in range(len(anchors)):
+        areas.fill(0)
+        for member in members[starts[c] : starts[c + 1]]:
+            area = surfaces[np.uint32(member), 3]
+            for part in range(len(areas)):
+                areas[part] += area * parts[np.uint32(member), part]
+        total = anchors[c, 3]
+        for part in range(PART_COUNT):
+            traits[c, 3 * JOINT_COUNT + part] = 4 * math.sqrt(areas[part])
+            total += areas[part]
+        for joint in range(JOINT_COUNT):
+            squared = 0.0
+            for axis in range(3):
+                squared += (joints[c, joint, axis] - joints[c, PARENT_JOINTS[joint], axis]) ** 2
+            traits[c, joint] = joints[c, joint, 3] / (joints[c, joint, 4] + 1e-9)
+            traits[c, JOINT_COUNT + joint] = math.log(joints[c, joint, 3] + 1e-6) / 4
+            traits[c, 2 * JOINT_COUNT + joint] = min(math.sqrt(squared), 1.0) if joint else anchors[c, 3] / total
+
+
+@kernel
+def judge_and_label(
+    cells: I32,
+    parts: F32,
+    members: I32,
+    starts: I32,
+    joints: F32,
+    traits: F32,
+    hidden: F32,
+    hidden_bias: F32,
+    output: F32,
+    output_bias: F32,
+    positions_m: F32,
+    confidences: F32,
+    labels: U16,
+) -> int:
+    """Fill the last three arguments with the candidates that the judge keeps, and return their count.
+
+    The rows of `traits` have room for the judge's hidden units after the traits.
+    """
+    labels.fill(0)
+    kept = 0
+    for c in range(len(joints)):
+        for unit in range(len(hidden)):
+            value = hidden_bias[unit]
+            for k in range(TRAIT_COUNT):
+                value += hidden[unit, k] * traits[c, k]
+            traits[c, TRAIT_COUNT + unit] = max(value, 0)
+        for row in range(len(output)):
+            value = output_bias[row]
+            for k in range(output.shape[1]):
+                value += output[row, k] * traits[c, k]
+            confidences[kept, row] = (row == 0 or joints[c, row - 1, 3] > 0) / (1 + math.exp(-value))
+        if starts[c] == starts[c + 1] or confidences[kept, 0] < MIN_CONFIDENCE:
+            continue
+        for joint in range(JOINT_COUNT):
+            for axis in range(3):
+                positions_m[kept, joint, axis] = joints[c, joint, axis]
+        kept += 1
+        bits = parts.view(np.int32)  # shares are not negative, so they order as integers, whose maximum vectorises
+        for member in members[starts[c] : starts[c + 1]]:
+            i, top = np.uint32(member), np.int64(0)
+            for part in range(parts.shape[1]):
+                top = max(top, (np.int64(bits[i, part]) << 8 | 255 - part) if part else 0)
+            labels[np.uint32(cells[i])] = kept << 8 | 255 - (top & 255)
+    return kept

@@ -1,0 +1,94 @@
+"""A model's stages, laid out once for the kernels and then run on any number of frames."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bodyforest_kernels.arrays import F16, F32, I32, U8, U16
+from bodyforest_kernels.cpu import leaves, walk
+from bodyforest_kernels.structures import ChannelLeaves, Gate, Head, LinearSplits, SparseLeaves, ThresholdSplits
+from bodyforest_kernels.structures.stages import Stage
+from bodyforest_kernels.structures.trees import pack_nodes
+
+#: Enough for the stages of every shipped model, which all trackers then share.
+_CACHED_STAGES = 32
+
+
+class Image(NamedTuple):
+    """What the stages read of one frame."""
+
+    work: U16  # flat, with FAR_MM at its end
+    width: int  # of the work image
+    focal_px: int
+    channels: U8  # (cells of the grid, channels)
+
+
+@lru_cache(_CACHED_STAGES)
+def _packed(stage: Stage) -> I32:
+    assert isinstance(stage.splits, ThresholdSplits)
+    return pack_nodes(stage.trees, stage.splits)
+
+
+def _with_bias(weights: F16, bias: F32) -> F32:
+    """Aligned to a cache line, so that no vector load straddles two."""
+    models = np.concatenate([weights, bias[:, None]], axis=1, dtype=np.float32)
+    spare = np.empty(models.size + 16, np.float32)
+    aligned = spare[-spare.ctypes.data % 64 // 4 :][: models.size].reshape(models.shape)
+    aligned[:] = models
+    return aligned
+
+
+@lru_cache(_CACHED_STAGES)
+def _leaf_models(of: ChannelLeaves) -> tuple[F32, F32, F32]:
+    """The leaves' fixed distributions (with no rows if they have part weights), part models and vote models."""
+    shares = np.exp(of.part_logits - of.part_logits.max(1, keepdims=True))
+    shares = (shares / shares.sum(1, keepdims=True))[:, None][:, : of.part_weights.shape[1] == 0]
+    return shares.copy(), _with_bias(of.part_weights, of.part_logits), _with_bias(of.vote_weights, of.vote_bias)
+
+
+def reach_leaves(image: Image, cells: I32, stage: Stage, scratch: I32) -> I32:
+    """The leaf that each cell reaches in each tree, shaped (trees, cells), as a view of the flat `scratch`."""
+    trees, splits = stage.trees, stage.splits
+    reached = scratch[: trees.count * len(cells)].reshape(trees.count, len(cells))
+    if isinstance(splits, LinearSplits):
+        walk.walk_linear(image.channels, cells, trees.count, trees.links, splits.weights, splits.bias, reached)
+        return reached
+    common = image.work, image.width, splits.scale_mm(image.focal_px), splits.reach_mm, cells, trees.count
+    if isinstance(splits, ThresholdSplits):
+        walk.walk_thresholds(*common, _packed(stage), reached)
+    else:
+        network = splits.probes, splits.hidden, splits.hidden_bias, splits.output, splits.output_bias
+        walk.walk_mlps(*common, trees.links, *network, reached)
+    return reached
+
+
+def pass_gate(image: Image, cells: I32, gate: Gate, scratch: I32) -> I32:
+    """The cells that pass, moved to the front of `cells`."""
+    reached = reach_leaves(image, cells, gate, scratch)
+    return cells[: walk.keep_present(cells, gate.trees.count, reached, gate.presence, gate.keep_from)]
+
+
+def run_head(image: Image, cells: I32, head: Head, scratch: I32, parts: F32, votes: F32) -> I32 | None:
+    """Fill the cells' Evidence, and return the leaves reached where routing is crisp.
+
+    Patches need every cell's leaves, so their parts are left for `leaves.patch_parts`.
+    """
+    held, splits = head.leaves, head.splits
+    if head.min_reach is not None:
+        assert isinstance(held, ChannelLeaves) and isinstance(splits, LinearSplits)
+        shares, _, vote_models = _leaf_models(held)
+        routing = head.trees.count, head.trees.links, splits.weights, splits.bias, splits.scales, float(head.min_reach)
+        leaves.soft_channel_leaves(image.channels, cells, *routing, shares, vote_models, parts, votes)
+        return None
+    reached = reach_leaves(image, cells, head, scratch)
+    if isinstance(held, ChannelLeaves):
+        shares, part_models, vote_models = _leaf_models(held)
+        leaves.crisp_channel_leaves(image.channels, cells, reached, shares, vote_models, parts, votes)
+        if held.part_weights.shape[1]:
+            leaves.add_softmax_parts(image.channels, cells, reached, part_models, parts)
+    else:
+        leaves.sparse_votes(reached, held.votes.joints, held.votes.offsets, held.votes.weights, votes)
+        if isinstance(held, SparseLeaves):
+            leaves.sparse_parts(reached, held.parts, held.shares, parts)
+    return reached

@@ -1,0 +1,98 @@
+"""Small vector operations that LLVM's loop vectoriser does badly on its own.
+
+They are written with LLVM's generic vector types, which it lowers to AVX-512, AVX2, SSE or NEON as the machine allows.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from bodyforest_kernels.jit import inlined
+from bodyforest_kernels.structures.backbone import CHANNEL_MULTIPLE
+
+_INT = ir.IntType(32)
+
+
+def _vector_at(builder: Any, pointer: Any, index: Any, lanes: int) -> Any:
+    return builder.bitcast(builder.gep(pointer, [index]), ir.VectorType(pointer.type.pointee, lanes).as_pointer())
+
+
+def _pointers(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """The arguments, with each array replaced by the address of its first element."""
+    return [
+        context.make_array(kind)(context, builder, value).data if isinstance(kind, numba.types.Array) else value
+        for kind, value in zip(signature.args, arguments, strict=True)
+    ]
+
+
+def _dot_bytes(_typing: Any, unsigned: Any, _row: Any, signed: Any, _other_row: Any, _length: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, left_row, right, right_row, length = _pointers(context, builder, signature, arguments)
+        wide = ir.VectorType(_INT, CHANNEL_MULTIPLE)
+        total = cgutils.alloca_once_value(builder, ir.Constant(wide, None))
+        with cgutils.for_range_slice(builder, length.type(0), length, length.type(CHANNEL_MULTIPLE)) as (at, _):
+            a, b = (
+                builder.load(_vector_at(builder, data, builder.add(builder.mul(row, length), at), wide.count), align=1)
+                for data, row in ((left, left_row), (right, right_row))
+            )
+            builder.store(
+                builder.add(builder.load(total), builder.mul(builder.zext(a, wide), builder.sext(b, wide))), total
+            )
+        name = f"llvm.vector.reduce.add.v{wide.count}i32"
+        reduce = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_INT, [wide]), name)
+        return builder.call(reduce, [builder.load(total)])
+
+    return numba.int32(unsigned, numba.intp, signed, numba.intp, numba.intp), generate
+
+
+def _add_product(_typing: Any, out: Any, _row: Any, x: Any, matrices: Any, _which: Any, _rows: Any, width: Any) -> Any:
+    if not isinstance(width, numba.types.IntegerLiteral):
+        return None
+    lanes = width.literal_value
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        outs, row, factors, data, which, rows, _ = _pointers(context, builder, signature, arguments)
+        vector = ir.VectorType(ir.FloatType(), lanes)
+        target = _vector_at(builder, outs, builder.mul(row, row.type(lanes)), lanes)
+        total = cgutils.alloca_once_value(builder, builder.load(target, align=4))
+        with cgutils.for_range(builder, rows) as loop:
+            start = builder.mul(builder.add(builder.mul(which, rows), loop.index), rows.type(lanes))
+            one = builder.insert_element(vector(None), builder.load(builder.gep(factors, [loop.index])), _INT(0))
+            factor = builder.shuffle_vector(one, one, ir.VectorType(_INT, lanes)(None))
+            term = builder.fmul(
+                factor, builder.load(_vector_at(builder, data, start, lanes), align=4), flags=["contract"]
+            )
+            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        builder.store(builder.load(total), target, align=4)
+        return context.get_dummy_value()
+
+    return numba.void(out, numba.intp, x, matrices, numba.intp, numba.intp, width), generate
+
+
+#: dot_bytes(uint8 matrix, row, int8 matrix, row, length): the dot product of two rows, a multiple of 16 long.
+dot_bytes = intrinsic(_dot_bytes)
+#: add_product(out, row, x, matrices, which, rows, WIDTH): out[row] += x[:rows] @ matrices[which], summed in registers.
+add_product = intrinsic(prefer_literal=True)(_add_product)
+
+
+@inlined
+def exp(x: np.float32) -> np.float32:
+    """Within 2e-5 of the true value for |x| < 24, and clipped beyond. Only arithmetic, so loops of it vectorise."""
+    t = min(max(x, np.float32(-24)), np.float32(24)) * np.float32(1 / 32)
+    y = np.float32(1 / 720) + t * (np.float32(1 / 5040) + t * np.float32(1 / 40320))
+    y = np.float32(1 / 6) + t * (np.float32(1 / 24) + t * (np.float32(1 / 120) + t * y))
+    y = np.float32(1) + t * (np.float32(1) + t * (np.float32(1 / 2) + t * y))
+    y *= y
+    y *= y
+    y *= y
+    y *= y
+    return y * y
+
+
+@inlined
+def sigmoid(x: np.float32) -> np.float32:
+    return np.float32(1) / (np.float32(1) + exp(-x))

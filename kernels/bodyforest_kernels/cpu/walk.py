@@ -1,0 +1,191 @@
+"""Routing cells through trees. Each walk writes leaf numbers to `reached`, shaped (trees, at least the cells).
+
+A walk is a chain of dependent loads, so one cell at a time leaves the processor waiting. These take a block of cells
+down a tree together, a level at a time, with no branch that depends on the data: hundreds of loads are then in flight.
+"""
+
+import numpy as np
+
+from bodyforest_kernels.arrays import I8, I16, I32, U8, U16
+from bodyforest_kernels.cpu.vectors import dot_bytes
+from bodyforest_kernels.grid import CELL_PX
+from bodyforest_kernels.jit import inlined, kernel
+from bodyforest_kernels.structures.trees import CHILD_BITS, MLP_BIAS_UNIT, PROBE_BITS
+
+#: Cells that descend together: as many as keep the block's state, about 50 bytes a cell, well inside the L1 cache.
+BLOCK = 256
+_CHILD_MASK = (1 << CHILD_BITS) - 1
+_HALF_PIXEL = 1 << PROBE_BITS - 1
+
+
+@inlined
+def probe_px(offset: int, scale: int) -> np.int32:
+    """A probe's offset along one axis in work pixels, where `scale` is `splits.scale_mm(focal_px) // depth_mm`."""
+    return np.int32(np.int32(np.int32(offset * scale) + _HALF_PIXEL) >> PROBE_BITS)
+
+
+@inlined
+def probe_address(x: int, y: int, offset_x: int, offset_y: int, scale: int, width: int, height: int) -> np.uint32:
+    """Where a probe from work pixel (x, y) lands in the flat work image; one past its end if outside."""
+    column, row = np.uint32(x + probe_px(offset_x, scale)), np.uint32(y + probe_px(offset_y, scale))
+    inside = (column < np.uint32(width)) & (row < np.uint32(height))
+    return np.uint32(row * np.uint32(width) + column) if inside else np.uint32(width * height)
+
+
+@inlined
+def reading(other_mm: int, own_mm: int, reach_mm: int) -> np.int32:
+    return min(max(np.int32(np.int32(other_mm) - own_mm), np.int32(-reach_mm)), np.int32(reach_mm))
+
+
+@inlined
+def _byte(word: int, index: int) -> int:
+    return int(np.int32(word << (24 - 8 * index)) >> 24)
+
+
+@kernel
+def locate(work: U16, width: int, scale_mm: int, cells: I32, places: I32) -> None:
+    """Fill the rows of `places` with each cell's work pixel (y << 16 | x), depth and probe scale."""
+    for i in range(len(cells)):
+        y, x = divmod(np.uint32(cells[i]), np.uint32(width // CELL_PX))
+        depth_mm = work[np.uint32((y * width + x) * CELL_PX)]
+        places[0, i], places[1, i] = (y << 16 | x) * CELL_PX, depth_mm
+        places[2, i] = np.uint32(scale_mm) // np.uint32(depth_mm)
+
+
+@kernel
+def walk_thresholds(
+    work: U16, width: int, scale_mm: int, reach_mm: int, cells: I32, trees: int, packed: I32, reached: I32
+) -> None:
+    """`packed` is from `pack_nodes`.
+
+    A level is four loops. Two only load (nodes, then depths), which scalar code does faster than gather instructions
+    and which needs none; two only calculate, and vectorise on any processor. Once a quarter of a block has reached its
+    leaves, the rest are moved together.
+    """
+    height = (len(work) - 1) // width
+    nodes = packed.reshape(-1).view(np.int64)
+    places = np.empty((3, BLOCK), np.int32)
+    pixels, depths, scales = np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32)
+    slots, at, words = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.int64)
+    firsts, seconds = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32)
+    for tree in range(trees):
+        for start in range(0, len(cells), BLOCK):
+            count = min(BLOCK, len(cells) - start)
+            locate(work, width, scale_mm, cells[start : start + count], places)
+            for i in range(count):
+                pixels[i], depths[i], scales[i] = places[0, i], places[1, i], places[2, i]
+                slots[i], at[i] = start + i, tree
+            while count:
+                for i in range(count):
+                    words[i] = nodes[at[i]]
+                for i in range(count):
+                    word, x, y, scale = words[i], pixels[i] & 0xFFFF, pixels[i] >> 16, scales[i]
+                    firsts[i] = probe_address(x, y, _byte(word, 0), _byte(word, 1), scale, width, height)
+                    seconds[i] = probe_address(x, y, _byte(word, 2), _byte(word, 3), scale, width, height)
+                for i in range(count):
+                    firsts[i], seconds[i] = work[firsts[i]], work[seconds[i]]
+                moving = np.int32(0)
+                for i in range(count):
+                    rule = np.int32(words[i] >> 32)
+                    feature = np.int32(
+                        reading(firsts[i], depths[i], reach_mm) - reading(seconds[i], depths[i], reach_mm)
+                    )
+                    at[i] += np.uint32((rule & _CHILD_MASK) + (feature > np.int32(rule >> CHILD_BITS)))
+                    moving = np.int32(moving + ((rule & _CHILD_MASK) != 0))
+                if 4 * moving <= 3 * count:
+                    kept = np.uint64(0)
+                    for i in range(count):
+                        reached[tree, slots[i]] = np.int32(words[i])  # overwritten later unless this is a leaf
+                        pixels[kept], depths[kept], scales[kept] = pixels[i], depths[i], scales[i]
+                        slots[kept], at[kept] = slots[i], at[i]
+                        kept += np.uint64((words[i] >> 32 & _CHILD_MASK) != 0)
+                    count = moving
+
+
+@inlined
+def _start_block(links: I32, tree: int, start: int, count: int, slots: I32, reached: I32) -> int:
+    """Put a block of cells at a root. While a cell descends, `reached` holds the complement of its link."""
+    for i in range(count):
+        slots[i], reached[tree, start + i] = start + i, ~links[tree]
+    return count if links[tree] >= 0 else 0
+
+
+@kernel
+def walk_mlps(
+    work: U16,
+    width: int,
+    scale_mm: int,
+    reach_mm: int,
+    cells: I32,
+    trees: int,
+    links: I32,
+    probes: I8,
+    hidden: I8,
+    hidden_bias: I16,
+    output: I8,
+    output_bias: I32,
+    reached: I32,
+) -> None:
+    height = (len(work) - 1) // width
+    units, inputs = hidden.shape[1:]
+    places, slots, readings = np.empty((3, BLOCK), np.int32), np.empty(BLOCK, np.int32), np.empty(inputs, np.int32)
+    for start in range(0, len(cells), BLOCK):
+        locate(work, width, scale_mm, cells[start : start + BLOCK], places)
+        for tree in range(trees):
+            count = _start_block(links, tree, start, min(BLOCK, len(cells) - start), slots, reached)
+            while count:
+                kept = 0
+                for i in range(count):
+                    slot, place = np.uint32(slots[i]), np.uint32(slots[i] - start)
+                    split = np.uint32(~reached[tree, slot])
+                    x, y, own_mm, scale = (
+                        places[0, place] & 0xFFFF,
+                        places[0, place] >> 16,
+                        places[1, place],
+                        places[2, place],
+                    )
+                    for k in range(inputs):
+                        address = probe_address(x, y, probes[split, k, 0], probes[split, k, 1], scale, width, height)
+                        readings[k] = reading(work[address], own_mm, reach_mm)
+                    total = output_bias[split] + 0
+                    for unit in range(units):
+                        value = hidden_bias[split, unit] * MLP_BIAS_UNIT
+                        for k in range(inputs):
+                            value += hidden[split, unit, k] * readings[k]
+                        total += output[split, unit] * max(value, 0)
+                    link = links[np.uint32(trees + 2 * split + (total > 0))]
+                    reached[tree, slot], slots[np.uint32(kept)] = ~link, slot
+                    kept += link >= 0
+                count = kept
+
+
+@kernel
+def walk_linear(channels: U8, cells: I32, trees: int, links: I32, weights: I8, bias: I32, reached: I32) -> None:
+    """Only the splits on a cell's path are computed."""
+    slots = np.empty(BLOCK, np.int32)
+    for start in range(0, len(cells), BLOCK):
+        for tree in range(trees):
+            count = _start_block(links, tree, start, min(BLOCK, len(cells) - start), slots, reached)
+            while count:
+                kept = 0
+                for i in range(count):
+                    slot = np.uint32(slots[i])
+                    split = np.uint32(~reached[tree, slot])
+                    total = dot_bytes(channels, cells[slot], weights, split, weights.shape[1]) + bias[split]
+                    link = links[np.uint32(trees + 2 * split + (total > 0))]
+                    reached[tree, slot], slots[np.uint32(kept)] = ~link, slot
+                    kept += link >= 0
+                count = kept
+
+
+@kernel
+def keep_present(cells: I32, trees: int, reached: I32, presence: U8, keep_from: int) -> int:
+    """Move the cells that pass a gate to the front of `cells`, and return their count."""
+    kept = 0
+    for i in range(len(cells)):
+        total = 0
+        for tree in range(trees):
+            total += presence[np.uint32(reached[tree, i])]
+        cells[np.uint32(kept)] = cells[i]
+        kept += total >= keep_from
+    return kept

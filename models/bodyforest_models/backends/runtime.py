@@ -1,0 +1,62 @@
+"""Sessions of ONNX Runtime. It is imported here alone, after its telemetry has been turned off."""
+
+import os
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from bodyforest_kernels.structures import Backbone
+from bodyforest_models.backends import log
+from bodyforest_models.model import Model
+from bodyforest_models.names import KINDS
+from bodyforest_models.onnx_graph.backbone import backbone_graph
+from bodyforest_models.onnx_graph.builder import Graph
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+CPU_PROVIDER, CUDA_PROVIDER = "CPUExecutionProvider", "CUDAExecutionProvider"
+_ERRORS_ONLY, _FATAL_ONLY = 3, 4
+
+
+def _open_session(graph: bytes, threads: int, provider: str) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = _ERRORS_ONLY
+    # Its threads spin between layers, which is quick, but stop when the frame is done.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(graph, options, providers=[provider], enable_fallback=False)
+
+
+@lru_cache(len(KINDS))
+def backbone_session(backbone: Backbone, threads: int) -> Any:
+    """Shared by all trackers of a model: a session may be run from many threads at once."""
+    return _open_session(backbone_graph(backbone).SerializeToString(), threads, CPU_PROVIDER)
+
+
+def _cuda_works() -> bool:
+    """The GPU build lists its CUDA provider on any machine; only a session shows whether it starts."""
+    if CUDA_PROVIDER not in onnxruntime.get_available_providers():
+        return False
+    graph = Graph()
+    graph.output("y", graph.input("x", np.float32, (1,)) + 1, (1,))
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+    try:
+        return (
+            CUDA_PROVIDER in _open_session(graph.finish("probe").SerializeToString(), 1, CUDA_PROVIDER).get_providers()
+        )
+    except Exception as error:  # its errors share no narrower base
+        log.info("ONNX Runtime's CUDA provider does not start: %s", str(error).splitlines()[0])
+        return False
+    finally:
+        onnxruntime.set_default_logger_severity(_ERRORS_ONLY)
+
+
+@lru_cache(len(KINDS))
+def model_session(model: Model, threads: int) -> Any:
+    from bodyforest_models.onnx_graph.export import model_graph
+
+    provider = CUDA_PROVIDER if _cuda_works() else CPU_PROVIDER
+    return _open_session(model_graph(model).SerializeToString(), threads, provider)

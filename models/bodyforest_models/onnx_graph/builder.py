@@ -1,0 +1,124 @@
+"""Writing an ONNX graph as array expressions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+OPSET, IR_VERSION = 18, 9
+
+
+@dataclass(frozen=True)
+class Value:
+    """A tensor of a graph. A Python number beside it takes its type; `/` truncates integers."""
+
+    graph: "Graph"
+    name: str
+    dtype: type
+
+    def _with(self, operator: str, other: Any, dtype: type | None = None) -> "Value":
+        operand = other if isinstance(other, Value) else np.asarray(other, self.dtype)
+        return self.graph.op(operator, self, operand, dtype=dtype)
+
+    def __add__(self, other: Any) -> "Value":
+        return self._with("Add", other)
+
+    def __sub__(self, other: Any) -> "Value":
+        return self._with("Sub", other)
+
+    def __mul__(self, other: Any) -> "Value":
+        return self._with("Mul", other)
+
+    def __truediv__(self, other: Any) -> "Value":
+        return self._with("Div", other)
+
+    def __matmul__(self, other: Any) -> "Value":
+        return self._with("MatMul", other)
+
+    def __and__(self, other: Any) -> "Value":
+        return self._with("And", other)
+
+    def __gt__(self, other: Any) -> "Value":
+        return self._with("Greater", other, np.bool_)
+
+    def __ge__(self, other: Any) -> "Value":
+        return self._with("GreaterOrEqual", other, np.bool_)
+
+    def __lt__(self, other: Any) -> "Value":
+        return self._with("Less", other, np.bool_)
+
+    def __le__(self, other: Any) -> "Value":
+        return self._with("LessOrEqual", other, np.bool_)
+
+    def equals(self, other: Any) -> "Value":
+        return self._with("Equal", other, np.bool_)
+
+    def at_most(self, other: Any) -> "Value":
+        return self._with("Min", other)
+
+    def at_least(self, other: Any) -> "Value":
+        return self._with("Max", other)
+
+    def where(self, condition: "Value", otherwise: Any) -> "Value":
+        other = otherwise if isinstance(otherwise, Value) else np.asarray(otherwise, self.dtype)
+        return self.graph.op("Where", condition, self, other, dtype=self.dtype)
+
+    def to(self, dtype: type) -> "Value":
+        return self.graph.op("Cast", self, dtype=dtype, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def take(self, indices: Any, axis: int = 0) -> "Value":
+        return self.graph.op("Gather", self, indices, axis=axis)
+
+    def reshape(self, *shape: int) -> "Value":
+        """A 0 keeps that axis's length."""
+        return self.graph.op("Reshape", self, shape)
+
+    def expand(self, *axes: int) -> "Value":
+        return self.graph.op("Unsqueeze", self, axes)
+
+    def sum(self, axis: int) -> "Value":
+        return self.graph.op("ReduceSum", self, [axis], keepdims=0)
+
+    def shape(self, start: int = 0, end: int = 8) -> "Value":
+        return self.graph.op("Shape", self, dtype=np.int64, start=start, end=end)
+
+
+class Graph:
+    def __init__(self) -> None:
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+        self._inputs: list[onnx.ValueInfoProto] = []
+        self._outputs: list[onnx.ValueInfoProto] = []
+
+    def input(self, name: str, dtype: type, shape: Sequence[int | str], doc: str = "") -> Value:
+        self._inputs.append(_value_info(name, dtype, shape, doc))
+        return Value(self, name, dtype)
+
+    def output(self, name: str, value: Value, shape: Sequence[int | str], doc: str = "") -> None:
+        self._nodes.append(helper.make_node("Identity", [value.name], [name]))
+        self._outputs.append(_value_info(name, value.dtype, shape, doc))
+
+    def constant(self, array: Any) -> Value:
+        """Plain Python integers become int64, as shapes and axes must be."""
+        array = np.asarray(array, None if isinstance(array, np.ndarray | np.generic) else np.int64)
+        self._constants.append(numpy_helper.from_array(array, f"constant_{len(self._constants)}"))
+        return Value(self, self._constants[-1].name, array.dtype.type)
+
+    def op(self, operator: str, *inputs: Any, dtype: type | None = None, **attributes: Any) -> Value:
+        """None skips an optional input. The result has the first input's type unless `dtype` is given."""
+        values = [given if given is None or isinstance(given, Value) else self.constant(given) for given in inputs]
+        name = f"{operator}_{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, [v.name if v else "" for v in values], [name], **attributes))
+        return Value(self, name, dtype or next(value.dtype for value in values if value))
+
+    def finish(self, name: str) -> onnx.ModelProto:
+        graph = helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants)
+        opsets = [helper.make_opsetid("", OPSET)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="bodyforest")
+
+
+def _value_info(name: str, dtype: type, shape: Sequence[int | str], doc: str) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape, doc)

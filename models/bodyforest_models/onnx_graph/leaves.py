@@ -1,0 +1,110 @@
+"""From leaves to each cell's parts (cells, 32) and votes (cells, 20, 4), as a graph. See `reference/leaves.py`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from bodyforest_kernels.grid import CELL_PX
+from bodyforest_kernels.structures import ChannelLeaves, Head, LinearSplits, PatchLeaves, SparseLeaves, SparseVotes
+from bodyforest_kernels.structures.leaves import JOINT_COUNT, PART_COUNT, PATCH_GAP_MM, VOTE_UNIT_M, VOTE_VALUES
+from bodyforest_models.onnx_graph.builder import Value
+from bodyforest_models.onnx_graph.image import WorkImage, count_up
+from bodyforest_models.onnx_graph.walk import soft_reach, walk
+
+
+def _filled(like: Value, value: Any, *trailing: int) -> Value:
+    """An array with as many rows as `like`."""
+    graph = like.graph
+    return graph.op("Expand", value, graph.op("Concat", like.shape(0, 1), np.array(trailing, np.int64), axis=0))
+
+
+def _tally(bins: Value, amounts: Value, *shape: int) -> Value:
+    """For each cell (axis 0), the sum of its amounts in each bin (axis 1)."""
+    zeros = _filled(bins, np.float32(0), *shape)
+    return bins.graph.op("ScatterElements", zeros, bins.to(np.int32), amounts, axis=1, reduction="add")
+
+
+def _by_cell(table: NDArray[Any], reached: Value, trees: int) -> Value:
+    """From a table (leaves, slots, ...) to (cells, trees x slots, ...). `reached` is (cells, trees)."""
+    return reached.graph.constant(table).take(reached).reshape(0, trees * table.shape[1], *table.shape[2:])
+
+
+def _sparse_parts(reached: Value, trees: int, leaves: SparseLeaves) -> Value:
+    shares = _tally(_by_cell(leaves.parts, reached, trees), _by_cell(leaves.shares, reached, trees).to(np.float32), PART_COUNT)
+    background = np.arange(PART_COUNT) == 0
+    return (shares + (shares.sum(1).expand(1) * -1 + 255 * trees) * background) / (255 * trees)
+
+
+def _patch_parts(work: WorkImage, cells: Value, reached: Value, trees: int, leaves: PatchLeaves) -> Value:
+    graph, side = cells.graph, leaves.patches.shape[1]
+    slots = graph.op("ScatterElements", work.x * 0 - 1, cells, count_up(cells.shape().take(0)))
+    own_mm = work.depth_mm.take(cells).expand(1)
+    step_px = ((own_mm / 2 + leaves.step_mm * work.focal_px // CELL_PX) / own_mm).at_least(1) * CELL_PX
+    down, across = np.indices((side, side)).reshape(2, -1) - side // 2
+    x, y = work.x.take(cells).expand(1) - step_px * across, work.y.take(cells).expand(1) - step_px * down
+    _, inside = work.address(x, y)
+    sources = (y / CELL_PX * (work.width / CELL_PX) + x / CELL_PX).where(inside, 0)
+    slot = slots.take(sources)
+    heard = inside & (slot >= 0) & (graph.op("Abs", work.depth_mm.take(sources) - own_mm) <= PATCH_GAP_MM)
+    places = reached.take(slot.at_least(0)) * side**2 + np.arange(side**2)[:, None]
+    labels = graph.constant(leaves.patches.reshape(-1)).take(places).reshape(0, side**2 * trees)
+    counts = _tally(labels, (heard.to(np.float32).expand(2) * np.ones(trees)).reshape(0, side**2 * trees), PART_COUNT)
+    return counts / counts.sum(1).expand(1)
+
+
+def _sparse_votes(reached: Value, trees: int, votes: SparseVotes) -> Value:
+    roots = _by_cell(votes.weights, reached, trees).to(np.float32) / 255
+    weights, joints = roots * roots, _by_cell(votes.joints, reached, trees).to(np.int32)
+    offsets_m = _by_cell(votes.offsets, reached, trees).to(np.float32) * weights.expand(2) * VOTE_UNIT_M
+    totals = _tally(joints, weights, JOINT_COUNT).expand(2)
+    means_m = _tally(joints.expand(2) + np.zeros(3), offsets_m, JOINT_COUNT, 3) / totals.at_least(1e-9)
+    return reached.graph.op("Concat", means_m, (totals / trees).at_most(1), axis=2)
+
+
+def _finish_votes(raw: Value) -> Value:
+    votes = raw.reshape(0, JOINT_COUNT, 4)
+    return raw.graph.op(
+        "Concat", votes.take([0, 1, 2], axis=2), raw.graph.op("Sigmoid", votes.take([3], axis=2)), axis=2
+    )
+
+
+def _crisp_channel_leaves(x: Value, reached: Value, trees: int, leaves: ChannelLeaves) -> tuple[Value, Value]:
+    graph = x.graph
+
+    def linear(weights: NDArray[np.float16], bias: NDArray[np.float32]) -> Value:
+        if not weights.size:
+            return graph.constant(bias).take(reached)
+        models = graph.constant(weights).to(np.float32)
+        product = x.expand(1) @ models.take(0) if len(weights) == 1 else (x.expand(1, 2) @ models.take(reached)).sum(2)
+        return product + graph.constant(bias).take(reached)
+
+    parts = graph.op("Softmax", linear(leaves.part_weights, leaves.part_logits), axis=2)
+    return parts.sum(1) / trees, _finish_votes(linear(leaves.vote_weights, leaves.vote_bias).sum(1) / trees)
+
+
+def _soft_channel_leaves(x: Value, shares: Value, leaves: ChannelLeaves) -> tuple[Value, Value]:
+    count, channels, _ = leaves.vote_weights.shape
+    models = (shares @ x.graph.constant(leaves.vote_weights.reshape(count, -1)).to(np.float32)).reshape(
+        0, channels, VOTE_VALUES
+    )
+    votes = (x.expand(1) @ models).sum(1) + shares @ leaves.vote_bias
+    return shares @ softmax(leaves.part_logits, axis=1), _finish_votes(votes)
+
+
+def run_head(work: WorkImage, channels: Value | None, cells: Value, head: Head) -> tuple[Value, Value]:
+    leaves, trees = head.leaves, head.trees.count
+    if isinstance(leaves, ChannelLeaves):
+        assert channels is not None and isinstance(head.splits, LinearSplits)
+        own = channels.take(cells).to(np.float32)
+        if head.min_reach is not None:
+            return _soft_channel_leaves(
+                own / 255, soft_reach(own, head.trees, head.splits, head.min_reach) / trees, leaves
+            )
+    reached = cells.graph.op("Transpose", walk(work, channels, cells, head), perm=[1, 0])
+    if isinstance(leaves, ChannelLeaves):
+        return _crisp_channel_leaves(own / 255, reached, trees, leaves)
+    if isinstance(leaves, PatchLeaves):
+        return _patch_parts(work, cells, reached, trees, leaves), _sparse_votes(reached, trees, leaves.votes)
+    return _sparse_parts(reached, trees, leaves), _sparse_votes(reached, trees, leaves.votes)
