@@ -1,0 +1,114 @@
+"""A bare body: anny's mesh with our bones, anatomical joints and limb lengths of its own."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from bodyforest_training.synthesis import rig
+from bodyforest_training.synthesis.anny_shapes import ADULTS, anny_shapes
+from bodyforest_training.synthesis.dice import Dice
+from bodyforest_training.synthesis.geometry import Array, frame_along, ramp
+
+_LIMB_BONES = (rig.UPPER_ARM, rig.FOREARM, rig.HAND, rig.HAND, rig.THIGH, rig.SHIN, rig.FOOT, rig.TOES)
+#: The bone that carries each of JOINTS.
+JOINT_BONES = np.array(
+    [rig.PELVIS, rig.SPINE, rig.CHEST, rig.HEAD, *(bone + side for side in (0, rig.RIGHT) for bone in _LIMB_BONES)]
+)
+ARM_BONES = (rig.UPPER_ARM, rig.FOREARM, rig.HAND, rig.FINGERS)
+_FORWARD = np.array([0.0, 0.0, 1.0])
+
+shapes = cache(anny_shapes)
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """Points are in anny's A-pose; `unbind` takes them to each bone's own frame in the T-pose."""
+
+    vertices_m: Array
+    joints_m: Array  # (20, 3)
+    unbind: Array  # (24, 4, 4)
+    offsets_m: Array  # (24, 3): each bone's head in its parent's frame
+    volumes: Array  # ellipsoids round the trunk, head and thighs: bone, centre, radii
+    scale: float  # stature over 1.75 m
+    child: bool
+
+
+def weight_of(*left_bones: int) -> Array:
+    """How much of each bare vertex belongs to some bones, and to their twins on the right."""
+    bones = [*left_bones, *(bone + rig.RIGHT for bone in left_bones if bone > rig.HEAD)]
+    return np.asarray(shapes()["weights"][:, bones].sum(axis=1))
+
+
+def _middle(points: Array) -> Array:
+    return np.asarray((points.min(axis=0) + points.max(axis=0)) / 2)
+
+
+def _trunk_slice(vertices: Array, height_m: float, scale: float) -> Array:
+    return np.asarray(vertices[(abs(vertices[:, 1] - height_m) < 0.06 * scale) & (weight_of(*ARM_BONES) < 0.15)])
+
+
+def _joints(vertices: Array, heads: Array, scale: float) -> Array:
+    joints = heads[JOINT_BONES]
+    joints[2] = 0.7 * heads[rig.NECK] + 0.15 * (heads[rig.CLAVICLE] + heads[rig.CLAVICLE + rig.RIGHT])
+    joints[1] = _middle(_trunk_slice(vertices, (joints[0, 1] + joints[2, 1]) / 2, scale))
+    joints[3] = _middle(vertices[weight_of(rig.HEAD) > 0.6])
+    joints[:4, 0] = 0
+    joints[[7, 15]] += 0.6 * (heads[[rig.FINGERS, rig.FINGERS + rig.RIGHT]] - joints[[7, 15]])
+    return np.asarray(joints)
+
+
+def _unbind(heads: Array, dice: Dice) -> Array:
+    """Straighten anny's limbs into a T-pose, and stretch them: anny's proportions vary less than people's do."""
+    linear = np.tile(np.eye(3), (rig.BONES, 1, 1))
+    stretch = {rig.UPPER_ARM: dice.uniform(0.98, 1.12), rig.FOREARM: dice.uniform(0.94, 1.06)}
+    stretch |= {rig.THIGH: dice.uniform(0.93, 1.04), rig.SHIN: dice.uniform(0.94, 1.04)}
+    x_to_down = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])
+    for side, sign in ((0, 1), (rig.RIGHT, -1)):
+        upper, fore, thigh, shin = (heads[bone + side + 1] - heads[bone + side] for bone in stretch)
+        frames = (
+            frame_along(sign * upper, fore),
+            frame_along(sign * fore, -upper),
+            frame_along(thigh, _FORWARD),
+            frame_along(shin, _FORWARD),
+        )
+        for (bone, length), frame in zip(stretch.items(), frames, strict=True):
+            straight = np.diag([length, 1, 1]) @ frame.T
+            linear[bone + side] = x_to_down @ straight if bone >= rig.THIGH else straight
+        linear[[rig.HAND + side, rig.FINGERS + side]] = frames[1].T
+    unbind = np.tile(np.eye(4), (rig.BONES, 1, 1))
+    unbind[:, :3, :3] = linear
+    unbind[:, :3, 3] = -np.einsum("bij,bj->bi", linear, heads)
+    return unbind
+
+
+def _volumes(vertices: Array, heads: Array, joints: Array, scale: float) -> Array:
+    rows = []
+    for bone in (rig.PELVIS, rig.LOWER_BACK, rig.SPINE, rig.CHEST):
+        ring = _trunk_slice(vertices, heads[bone, 1], scale)
+        half = np.ptp(ring, axis=0) / 2
+        rows.append([bone, 0, 0, _middle(ring)[2] - heads[bone, 2], half[0], 0.15 * scale, half[2]])
+    rows.append([rig.HEAD, *(joints[3] - heads[rig.HEAD]), *np.ptp(vertices[weight_of(rig.HEAD) > 0.6], axis=0) / 2])
+    thigh = np.array([0, -0.17, 0.01, 0.075, 0.27, 0.08]) * scale
+    return np.array([*rows, [rig.THIGH, *thigh], [rig.THIGH + rig.RIGHT, *thigh]])
+
+
+@cache
+def body(number: int) -> Body:
+    dice = Dice(f"body {number}")
+    vertices, heads = (shapes()[name][number].astype(np.float64) for name in ("vertices_m", "heads_m"))
+    child = number >= ADULTS
+    stature_m = float(np.ptp(vertices[:, 1]))
+    wanted_m = min(max(stature_m, 0.9), 1.55) if child else 0.5 * stature_m + 0.5 * dice.gauss(1.72, 0.14)
+    size = wanted_m / stature_m * np.array([dice.uniform(0.95, 1.07), 1.0, dice.uniform(0.95, 1.1)])
+    vertices, heads, scale = vertices * size, heads * size, wanted_m / 1.75
+    hips = [rig.THIGH, rig.THIGH + rig.RIGHT]
+    heads[hips, 0] *= 0.85  # anny's hips are wider apart than femoral heads
+    heads[rig.PELVIS] = heads[hips].mean(axis=0)
+    if not child and dice.chance(0.3):  # anny's heaviest body is only stout
+        waist = heads[rig.LOWER_BACK] + (0, 0.04, -0.04)
+        belly = ramp(abs(vertices[:, 1] - waist[1]), 0.42, 0.05) * weight_of(*range(rig.NECK), rig.THIGH)
+        vertices += (vertices - waist) * belly[:, None] * (0.22, 0, 0.4) * dice.random()
+    joints, unbind = _joints(vertices, heads, scale), _unbind(heads, dice)
+    offsets = np.einsum("bij,bj->bi", unbind[rig.BONE_PARENTS, :3, :3], heads - heads[rig.BONE_PARENTS])
+    return Body(vertices, joints, unbind, offsets, _volumes(vertices, heads, joints, scale), scale, child)

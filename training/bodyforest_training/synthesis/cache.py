@@ -1,0 +1,48 @@
+"""Arrays that are slow to make, or need packages that a training machine may lack, kept as .npz files."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bodyforest_models.atomic import atomic_path
+from bodyforest_protocol import InputError
+from bodyforest_training.synthesis.geometry import Array
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("BODYFOREST_CACHE") or "~/.cache/bodyforest").expanduser()
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            return dict(archive)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"cannot read {path} ({error}); delete it and it will be made again") from error
+
+
+def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    """Write an .npz file at the lightest compression, which for depth is five times quicker than NumPy's."""
+    try:
+        with (
+            atomic_path(path) as partial,
+            zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w") as member:
+                    np.save(member, array, allow_pickle=False)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def cached(name: str, make: Callable[[], dict[str, Array]]) -> dict[str, Array]:
+    """The arrays that `make` returns. `name` must change whenever they would."""
+    path = cache_folder() / f"{name}.npz"
+    if not path.exists():
+        write_arrays(path, make())
+    return read_arrays(path)

@@ -1,0 +1,30 @@
+"""Seeded random choices. A scene makes a thousand scalar draws, which `random` does ten times faster than NumPy."""
+
+import math
+import random
+from collections.abc import Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Dice(random.Random):
+    def chance(self, probability: float) -> bool:
+        return self.random() < probability
+
+    def spread(self, half_width: float) -> float:
+        return self.uniform(-half_width, half_width)
+
+    def sign(self) -> int:
+        return 1 if self.chance(0.5) else -1
+
+    def log_uniform(self, low: float, high: float) -> float:
+        return low * math.pow(high / low, self.random())
+
+    def pick(self, weights: Mapping[T, float]) -> T:
+        return self.choices(list(weights), list(weights.values()))[0]
+
+    def mostly(self, usual: tuple[float, float], allowed: tuple[float, float], share: float) -> float:
+        """A value in `allowed`; a `share` of them come from where that overlaps `usual`, if it does."""
+        low, high = max(usual[0], allowed[0]), min(usual[1], allowed[1])
+        return self.uniform(low, high) if low < high and self.chance(share) else self.uniform(*allowed)

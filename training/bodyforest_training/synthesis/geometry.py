@@ -1,0 +1,56 @@
+"""Rigid transforms. The world has y up and the floor at y = 0; people and furniture face +z, with +x on their left."""
+
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Triple = tuple[float, float, float]
+
+
+def transform(
+    at: Triple | Array = (0, 0, 0),
+    yaw: float = 0.0,
+    pitch: float = 0.0,
+    roll: float = 0.0,
+    size: Triple = (1, 1, 1),
+) -> Array:
+    """The 4x4 matrix that scales, turns about z (roll), x (pitch) and y (yaw) in radians, then moves to `at`."""
+    cy, sy, cp, sp = math.cos(yaw), math.sin(yaw), math.cos(pitch), math.sin(pitch)
+    cr, sr = math.cos(roll), math.sin(roll)
+    x, y, z = size
+    return np.array(
+        [
+            [(cy * cr + sy * sp * sr) * x, (sy * sp * cr - cy * sr) * y, sy * cp * z, at[0]],
+            [cp * sr * x, cp * cr * y, -sp * z, at[1]],
+            [(cy * sp * sr - sy * cr) * x, (sy * sr + cy * sp * cr) * y, cy * cp * z, at[2]],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
+
+
+def moved(points: Array, matrix: Array) -> Array:
+    return np.asarray(points @ matrix[:3, :3].T + matrix[:3, 3])
+
+
+def unit(vector: Array) -> Array:
+    return np.asarray(vector / (math.sqrt(vector @ vector) + 1e-12))
+
+
+def frame_along(x_axis: Array, towards_z: Array) -> Array:
+    """The rotation whose x column lies along `x_axis` and whose z column is as near `towards_z` as it can be."""
+    x = unit(x_axis)
+    z = unit(towards_z - (towards_z @ x) * x)
+    y = (z[1] * x[2] - z[2] * x[1], z[2] * x[0] - z[0] * x[2], z[0] * x[1] - z[1] * x[0])
+    return np.array([x, y, z]).T
+
+
+def rotation_vector(matrix: Array) -> Array:
+    return np.asarray(cv2.Rodrigues(matrix[:3, :3])[0][:, 0])
+
+
+def ramp(values: Array, zero_at: float, one_at: float) -> Array:
+    return np.asarray(np.clip((values - zero_at) / (one_at - zero_at), 0.0, 1.0))

@@ -1,0 +1,144 @@
+"""From a room, people and a camera to a labelled Scene."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from bodyforest_kernels.jit import kernel
+from bodyforest_protocol import JOINTS, PARTS
+from bodyforest_training.synthesis import raster
+from bodyforest_training.synthesis.capture import Noise, capture, remove_background
+from bodyforest_training.synthesis.clothing import topology
+from bodyforest_training.synthesis.geometry import Array, moved
+from bodyforest_training.synthesis.people import Actor
+from bodyforest_training.synthesis.scene import TAGS, Scene
+from bodyforest_training.synthesis.sensors import Sensor
+from bodyforest_training.synthesis.shapes import mesh_bank
+from bodyforest_training.synthesis.things import Thing, joined
+from bodyforest_training.synthesis.view import View
+
+#: The parts that lie over each joint.
+_FLESH = {
+    "pelvis": ("lower_torso", "upper_leg"),
+    "spine": ("lower_torso", "upper_torso"),
+    "neck": ("neck", "upper_torso"),
+    "head": ("upper_head", "lower_head"),
+    "shoulder": ("shoulder", "upper_arm"),
+    "elbow": ("upper_arm", "elbow", "lower_arm"),
+    "wrist": ("lower_arm", "wrist", "hand"),
+    "hand": ("wrist", "hand"),
+    "hip": ("lower_torso", "upper_leg"),
+    "knee": ("upper_leg", "knee", "lower_leg"),
+    "ankle": ("lower_leg", "ankle", "foot"),
+    "foot": ("ankle", "foot"),
+}
+
+
+def _lies_over(joint: str, part: str) -> bool:
+    side, _, name = joint.rpartition("_")
+    return part.startswith(side) and part.endswith(_FLESH[name])
+
+
+_COVERS = np.array([[_lies_over(joint, part) for part in PARTS] for joint in JOINTS])
+_MAX_FLESH_M = np.array([0.3 if joint.endswith(("pelvis", "spine", "hip")) else 0.2 for joint in JOINTS])
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """What stays the same through a sequence."""
+
+    room: Thing
+    sensor: Sensor
+    background_removed: bool
+
+
+def render(room: Thing, actors: Sequence[Actor], view: View) -> tuple[Array, Array, Array]:
+    """Exact inverse depth, returned light, and labels (256 * person + part, people from 1)."""
+    camera, mesh = view.camera, topology()
+    lens, shape = (camera.fx, camera.fy, camera.cx, camera.cy), (camera.height, camera.width)
+    canvas = np.zeros(shape, np.float32), np.zeros(shape, np.float32), np.zeros(shape, np.int32)
+    things = joined([room, *(prop.placed(actor.to_world) for actor in actors for prop in actor.props)])
+    points = np.empty((len(actors), len(mesh.bones), 5))
+    for n, actor in enumerate(actors):
+        numbers = np.arange(len(mesh.faces), dtype=np.int32) + (len(things.meshes) + n * len(mesh.faces))
+        numbers[actor.figure.reflectance == 0] = -1
+        matrix = view.from_world @ actor.to_world
+        raster.draw_person(canvas, lens, (actor.vertices_m, mesh.faces), matrix, numbers, points[n])
+    vertices, faces, starts = mesh_bank()
+    raster.draw_pieces(canvas, lens, (vertices, faces, starts), things.meshes, view.from_world @ things.frames)
+    reflectance = np.concatenate([things.reflectance, *(actor.figure.reflectance for actor in actors)])
+    return canvas[0], *raster.resolve(canvas, lens, reflectance, points, mesh.faces, mesh.parts)
+
+
+@kernel
+def _visible(joints_m: Array, pixels: Array, depth_mm: Array, labels: Array, focal_px: float) -> Array:
+    """Whether some of a joint's own flesh, within 2 cm of its line of sight, has a reading near its depth."""
+    height, width = labels.shape
+    visible = np.zeros(joints_m.shape[:2], np.bool_)
+    for person in range(len(joints_m)):
+        for joint in range(joints_m.shape[1]):
+            z, column, row = (
+                joints_m[person, joint, 2],
+                round(pixels[person, joint, 0]),
+                round(pixels[person, joint, 1]),
+            )
+            if z < 0.1 or not (0 <= row < height and 0 <= column < width):
+                continue
+            reach = max(1, round(0.02 * focal_px / z))
+            for y in range(max(row - reach, 0), min(row + reach + 1, height)):
+                for x in range(max(column - reach, 0), min(column + reach + 1, width)):
+                    if labels[y, x] // 256 == person + 1 and _COVERS[joint, labels[y, x] % 256]:
+                        visible[person, joint] |= abs(depth_mm[y, x] / 1000 - z) < _MAX_FLESH_M[joint] + 0.004 * z * z
+    return visible
+
+
+def _tags(actor: Actor, joints_m: Array, chest: Array, view: View, people: int) -> list[bool]:
+    distance_m = float(np.linalg.norm(joints_m[1]))
+    tags = {
+        "backs": actor.posture != "lying" and chest[:, 2] @ joints_m[1] > 0.5 * distance_m,
+        "seated": actor.posture in ("seated", "floor"),
+        "lying": actor.posture == "lying",
+        "children": actor.figure.body.child,
+        "near": joints_m[:4, 2].min() < 1.0,
+        "high_camera": view.at_m[1] > 2.0,
+        "crowds": people >= 4,
+    }
+    return [tags[tag] for tag in TAGS]
+
+
+def photograph(stage: Stage, actors: Sequence[Actor], view: View, noise: Noise, timestamp: float = 0.0) -> Scene:
+    depth_mm, labels = capture(*render(stage.room, actors, view), stage.sensor, view, noise)
+    if stage.background_removed:
+        depth_mm, labels = remove_background(depth_mm, labels, view, noise)
+    joints_m, rotations = np.empty((len(actors), len(JOINTS), 3)), np.empty((len(actors), len(JOINTS), 3, 3))
+    for n, actor in enumerate(actors):
+        matrix = view.from_world @ actor.to_world
+        joints_m[n], rotations[n] = moved(actor.joints_m, matrix), matrix[:3, :3] @ actor.joint_rotations
+    visible = _visible(joints_m, view.camera.project(joints_m), depth_mm, labels, view.camera.fx)
+
+    person_map = (labels >> 8).astype(np.uint8)
+    seen = [n for n in range(len(actors)) if (person_map == n + 1).any()]
+    for row, n in enumerate(seen):
+        if row != n:
+            person_map[person_map == n + 1] = row + 1
+    # A T-pose that faces the camera has its y and z opposite to the camera's.
+    turns = (rotations[seen] * (1, -1, -1)).reshape(-1, 3, 3)
+    orientations = Rotation.from_matrix(turns).as_quat(canonical=True) if seen else np.empty(0)
+    tags = [_tags(actors[n], joints_m[n], rotations[n, 2], view, len(seen)) for n in seen]
+    return Scene(
+        depth_mm=depth_mm,
+        parts=labels.astype(np.uint8),
+        person_map=person_map,
+        joints_m=joints_m[seen].astype(np.float32),
+        orientations=orientations.reshape(-1, len(JOINTS), 4).astype(np.float32),
+        visible=visible[seen],
+        ids=np.array(seen, np.int32) + 1,
+        tags=np.array(tags, np.bool_).reshape(-1, len(TAGS)),
+        camera=view.camera,
+        floor=view.floor,
+        sensor=stage.sensor.kind,
+        background_removed=stage.background_removed,
+        timestamp=timestamp,
+    )

@@ -1,0 +1,136 @@
+"""A furnished room, built round the camera and the people."""
+
+import math
+
+import numpy as np
+
+from bodyforest_training.synthesis import clutter, furniture
+from bodyforest_training.synthesis.dice import Dice
+from bodyforest_training.synthesis.geometry import Array, moved, transform
+from bodyforest_training.synthesis.shapes import BOX
+from bodyforest_training.synthesis.things import Builder, Design, Maker, Thing, draw_design, joined
+from bodyforest_training.synthesis.view import View
+
+_LOOSE: dict[Maker, float] = {
+    furniture.chair: 10,
+    furniture.office_chair: 11,
+    furniture.table: 13,
+    furniture.sofa: 5,
+    furniture.stool: 2,
+    furniture.cabinet: 3,
+    furniture.shelves: 2,
+    furniture.partition: 2,
+    furniture.bed: 1.5,
+    furniture.stairs: 0.7,
+    clutter.heap: 8,
+    clutter.plant: 4,
+    clutter.lamp: 3,
+    clutter.tripod: 2.5,
+    clutter.coat_stand: 3,
+    clutter.tangle: 4,
+    clutter.pillar: 2.5,
+    clutter.soft_toy: 2,
+    clutter.trinket: 4,
+}
+_AGAINST_WALL = _LOOSE | {furniture.cabinet: 16, furniture.shelves: 16, furniture.sofa: 9, clutter.curtain: 9}
+_CLOSE_UP = _LOOSE | {furniture.table: 45, furniture.office_chair: 20, furniture.stairs: 4, clutter.soft_toy: 5}
+
+
+class _Floorplan:
+    """Places furniture so that it neither holds a person or the camera, nor usually hides a person."""
+
+    def __init__(self, people_m: Array, view: View, dice: Dice) -> None:
+        self.things: list[Thing] = []
+        self._view, self._dice = view, dice
+        self._people_m = people_m
+        # As complex numbers, points on the floor turn and shift in one operation.
+        self._ground = np.r_[people_m[:, 0] + 1j * people_m[:, 2], 0j]
+        self._heights_m = np.r_[people_m[:, 1], view.at_m[1]]
+
+    def stand(self, design: Design, x_m: float, z_m: float, yaw: float, may_hide: bool = True) -> None:
+        u = self._dice.uniform
+        size = (u(0.85, 1.15), u(0.88, 1.12), u(0.85, 1.15))
+        half_width, top, half_depth = design.half_width_m * size[0], design.height_m * size[1], design.half_depth_m
+        local = (self._ground - complex(x_m, z_m)) * complex(math.cos(yaw), math.sin(yaw))
+        inside = (abs(local.real) < half_width + 0.12) & (abs(local.imag) < half_depth * size[2] + 0.12)
+        if (inside & (self._heights_m < top + 0.2)).any():
+            return
+        if not may_hide and self._hides(x_m, z_m, max(half_width, half_depth), top):
+            return
+        self.things.append(design.thing.placed(transform((x_m, 0, z_m), yaw, size=size)))
+
+    def _hides(self, x_m: float, z_m: float, radius_m: float, top_m: float) -> bool:
+        """Whether it could cover any point of a person above the hips."""
+        x, y, z = self._people_m.T
+        along = z_m / np.minimum(z, -0.1)
+        sight_m = self._view.at_m[1] + along * (y - self._view.at_m[1])
+        return bool(((along < 1) & (y > 0.9) & (abs(along * x - x_m) < radius_m) & (sight_m < top_m)).any())
+
+
+def _shell(low: Array, high: Array, dice: Dice) -> Thing:
+    """The floor, ceiling and walls round a box."""
+    builder = Builder(dice)
+    for axis in range(3):
+        for face in (low[axis] - 0.05, high[axis] + 0.05):
+            at, size = ((low + high) / 2).tolist(), (high - low + 0.2).tolist()
+            at[axis], size[axis] = face, 0.1
+            shiny_floor = axis == 1 and face < 0 and dice.chance(0.15)
+            finish = dice.log_uniform(0.03, 0.4) if shiny_floor else dice.uniform(0.6, 1.0)
+            builder.add(BOX, tuple(at), tuple(size), finish=finish)
+    return builder.thing()
+
+
+def _bounds(occupied_m: Array, dice: Dice, least_depth_m: float) -> tuple[Array, Array]:
+    """A room's corners in its own frame: a corridor, a small room with a wall just behind someone, or a hall."""
+    low, high = occupied_m.min(axis=0) - 0.17, occupied_m.max(axis=0) + 0.17
+    corridor = dice.chance(0.12)
+    low[0] -= dice.uniform(0.2, 1.0) if corridor else dice.log_uniform(0.4, 6)
+    high[0] += dice.uniform(0.2, 1.0) if corridor else dice.log_uniform(0.4, 6)
+    behind_m = dice.uniform(0.0, 0.9) if dice.chance(0.35) and not corridor else dice.log_uniform(0.8, 10)
+    low[2] = min(low[2], -least_depth_m) - behind_m
+    high[2] += 1.0
+    low[1], high[1] = 0.0, max(high[1] + 0.1, dice.triangular(2.3, 4.5, 2.4))
+    return low, high
+
+
+def build_room(people_m: Array, view: View, focus_m: float, amount: float, dice: Dice, hiding: float = 0.15) -> Thing:
+    """`people_m` (N, 3) are points that stay free; with none, furniture is set `focus_m` before the camera instead.
+
+    `amount` scales the furniture, and `hiding` is the share of it that may stand in front of an upper body.
+    """
+    yaw = dice.gauss(0, 0.08) if dice.chance(0.4) else dice.spread(math.pi / 4)
+    to_world = transform(yaw=yaw)
+    low, high = _bounds(moved(np.r_[people_m, [view.at_m]], to_world.T), dice, 0.0 if len(people_m) else focus_m)
+    plan = _Floorplan(people_m, view, dice)
+    plan.things.append(_shell(low, high, dice).placed(to_world))
+    amount *= dice.triangular(0.0, 2.0, 0.7) if len(people_m) else dice.uniform(0.4, 2.0)
+
+    def loose(kinds: dict[Maker, float], across: float, distance_m: float) -> None:
+        x, z = view.spot(across, distance_m)
+        room_x, room_z = x * math.cos(yaw) - z * math.sin(yaw), x * math.sin(yaw) + z * math.cos(yaw)
+        if low[0] < room_x < high[0] and low[2] < room_z:
+            facing = yaw + dice.randrange(4) * math.pi / 2 if dice.chance(0.5) else dice.spread(math.pi)
+            plan.stand(draw_design(dice.pick(kinds), dice), x, z, facing, may_hide=dice.chance(hiding))
+
+    if amount and not len(people_m):
+        for _ in range(dice.randint(0, 4)):
+            loose(_CLOSE_UP, dice.uniform(0.1, 0.9), focus_m * dice.uniform(0.8, 1.4))
+    for _ in range(round(amount * (5 - 1.2 * low[2]))):
+        loose(_LOOSE, dice.uniform(-0.1, 1.1), dice.uniform(0.7, max(min(-low[2], 9.0), 1.0)))
+
+    # The far, left and right walls: a corner, the way along the wall, its length, and the way its furniture faces.
+    x0, _, z0 = low.tolist()
+    x1, ceiling_m, _ = high.tolist()
+    for corner, length_m, turn in (((x0, z0), x1 - x0, 0.0), ((x0, 0.0), -z0, 0.5), ((x1, z0), -z0, -0.5)):
+        wall = to_world @ transform((corner[0], 0, corner[1]), turn * math.pi)
+        for _ in range(round(amount * min(length_m, 9.0) * 0.6)):
+            design = draw_design(dice.pick(_AGAINST_WALL), dice)
+            x, _, z, _ = (wall @ (dice.uniform(0, length_m), 0, design.half_depth_m, 1)).tolist()
+            plan.stand(design, x, z, yaw + turn * math.pi, may_hide=dice.chance(hiding))
+        for _ in range(round(amount * min(length_m, 9.0) * 0.4)):
+            fitting = draw_design(furniture.wall_fitting, dice).thing
+            plan.things.append(fitting.placed(wall @ transform((dice.uniform(0, length_m), 0, 0))))
+    for _ in range(round(amount * dice.uniform(0, 2))):
+        hook = transform((dice.uniform(x0, x1), max(ceiling_m, 2.6), dice.uniform(z0, -1)))
+        plan.things.append(draw_design(furniture.ceiling_fitting, dice).thing.placed(to_world @ hook))
+    return joined(plan.things)

@@ -1,0 +1,102 @@
+"""The few meshes that every object is assembled from. Each fits a unit cube about the origin, wound outwards."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bodyforest_training.synthesis.geometry import Array
+
+VARIANTS = 12
+BOX, ROD, CYLINDER, CONE, BALL, CUSHION, LEAF = range(7)
+#: The first of VARIANTS irregular meshes each: lumps, pleated sheets in the xy plane, and cloth hung over a point.
+LUMP, SHEET, DRAPE = range(7, 7 + 3 * VARIANTS, VARIANTS)
+
+
+class Mesh(NamedTuple):
+    vertices: Array
+    faces: Array
+
+
+class MeshBank(NamedTuple):
+    """All meshes end to end. Mesh n has the rows from `starts[n]` to `starts[n + 1]`: column 0 vertices, 1 faces."""
+
+    vertices: Array
+    faces: Array
+    starts: Array
+
+
+def _grid_faces(rows: int, columns: int, closed: bool) -> Array:
+    row, column = np.mgrid[: rows - 1, : columns if closed else columns - 1].reshape(2, -1)
+    a, b = row * columns + column, row * columns + (column + 1) % columns
+    return np.concatenate([np.c_[a, b, b + columns], np.c_[a, b + columns, a + columns]])
+
+
+def lathe(radii: Array | list[float], heights: Array | list[float], sides: int, phase: float = 0.0) -> Mesh:
+    """A profile, given from the bottom up, spun about y."""
+    angles = np.arange(sides) * 2 * np.pi / sides + phase
+    x, z = np.outer(radii, np.sin(angles)), np.outer(radii, np.cos(angles))
+    vertices = np.c_[x.ravel(), np.repeat(heights, sides), z.ravel()]
+    faces = _grid_faces(len(radii), sides, closed=True)
+    a, b, c = vertices[faces].transpose(1, 0, 2)
+    return Mesh(vertices, faces[np.linalg.norm(np.cross(b - a, c - a), axis=1) > 1e-9])
+
+
+def ball(rings: int = 7, sides: int = 12, squareness: float = 2.0) -> Mesh:
+    """A sphere, or with more `squareness` a box with rounded edges."""
+    latitudes = np.linspace(-np.pi / 2, np.pi / 2, rings)
+    vertices, faces = lathe(np.cos(latitudes), np.sin(latitudes), sides)
+    return Mesh(0.5 * vertices / np.linalg.norm(vertices, squareness, axis=1, keepdims=True), faces)
+
+
+def _two_sided(vertices: Array, faces: Array) -> Mesh:
+    return Mesh(vertices, np.concatenate([faces, faces[:, ::-1]]))
+
+
+def _waves(points: Array, rng: np.random.RandomState, frequency: Array | float) -> Array:
+    return np.asarray(np.sin(points @ (rng.randn(6, 3) * frequency).T + rng.uniform(0, 7, 6)).mean(axis=1))
+
+
+def _lump(rng: np.random.RandomState) -> Mesh:
+    vertices, faces = ball(8, 12, rng.uniform(2, 3.5))
+    return Mesh(vertices * (0.9 + 0.5 * _waves(vertices, rng, 6.0))[:, None], faces)
+
+
+def _sheet(rng: np.random.RandomState) -> Mesh:
+    y, x = np.meshgrid(np.linspace(-0.5, 0.5, 5), np.linspace(-0.5, 0.5, 28), indexing="ij")
+    vertices = np.c_[x.ravel(), y.ravel(), np.zeros(x.size)]
+    vertices[:, 2] = 0.7 * _waves(vertices, rng, np.array([rng.uniform(8, 35), rng.uniform(0.5, 5), 0]))
+    return _two_sided(vertices, _grid_faces(5, 28, closed=False))
+
+
+def _drape(rng: np.random.RandomState) -> Mesh:
+    radii = [0, *rng.uniform(0.35, 0.5, 4), rng.uniform(0.2, 0.45), 0]
+    vertices, faces = lathe(radii, [-0.4, -0.45, -0.2, 0.1, 0.35, 0.46, 0.5], 16)
+    hang = 0.6 - vertices[:, 1]
+    vertices[:, ::2] *= (1 + 0.55 * hang * _waves(vertices, rng, np.array([12, 1.5, 12])))[:, None]
+    vertices[:, 1] += 0.2 * hang * _waves(vertices, rng, 4.0)
+    return Mesh(vertices, faces)
+
+
+@cache
+def mesh_bank() -> MeshBank:
+    rng = np.random.RandomState(0)
+    corners = np.array([[x, y, z] for x in (-0.5, 0.5) for y in (-0.5, 0.5) for z in (-0.5, 0.5)])
+    quads = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]])
+    leaf = np.array([[0, -0.5, 0], [0.5, 0, 0.5], [0, 0.5, 0], [-0.5, 0, 0.5]])
+    ends = [-0.5, -0.5, 0.5, 0.5]
+    meshes = [
+        Mesh(corners, np.concatenate([quads[:, :3], quads[:, [0, 2, 3]]])),
+        lathe([0.5, 0.5], [-0.5, 0.5], 6),
+        lathe([0, 0.5, 0.5, 0], ends, 14),
+        lathe([0, 0.5, 0.27, 0], ends, 12),
+        ball(),
+        ball(9, 16, 6.0),
+        _two_sided(leaf, np.array([[0, 1, 2], [0, 2, 3]])),
+        *(make(rng) for make in (_lump, _sheet, _drape) for _ in range(VARIANTS)),
+    ]
+    return MeshBank(
+        np.concatenate([mesh.vertices for mesh in meshes]),
+        np.concatenate([mesh.faces for mesh in meshes]).astype(np.int32),
+        np.cumsum([(0, 0), *((len(mesh.vertices), len(mesh.faces)) for mesh in meshes)], axis=0),
+    )

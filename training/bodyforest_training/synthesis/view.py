@@ -1,0 +1,83 @@
+"""The camera of a scene: its lens, and where it stands. It starts above the world's origin, looking along -z."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from bodyforest_protocol import Camera, Floor
+from bodyforest_training.synthesis.dice import Dice
+from bodyforest_training.synthesis.geometry import Array, Triple, moved, transform
+from bodyforest_training.synthesis.settings import SceneSettings
+
+
+@dataclass(frozen=True)
+class View:
+    camera: Camera
+    half_size_px: tuple[float, float]  # of the whole sensor, which the image may be a window of, or overhang
+    at_m: Triple
+    tilt: float  # radians, positive down
+    roll: float
+    yaw: float = 0.0
+
+    @cached_property
+    def from_world(self) -> Array:
+        """The 4x4 transform to the optical frame."""
+        matrix = transform(yaw=self.yaw, pitch=-self.tilt, roll=self.roll, size=(1, -1, -1)).T.copy()
+        matrix[:3, 3] = -matrix[:3, :3] @ self.at_m
+        return matrix
+
+    @cached_property
+    def slopes(self) -> tuple[float, float, float, float]:
+        """The left, right, top and bottom of what both image and sensor cover, as x / z and y / z."""
+        camera, (half_width, half_height) = self.camera, self.half_size_px
+        return (
+            -min(camera.cx, half_width) / camera.fx,
+            min(camera.width - camera.cx, half_width) / camera.fx,
+            -min(camera.cy, half_height) / camera.fy,
+            min(camera.height - camera.cy, half_height) / camera.fy,
+        )
+
+    @property
+    def floor(self) -> Floor:
+        x, y, z = self.from_world[:3, 1].tolist()
+        return Floor((x, y, z), self.at_m[1], self.at_m[1], math.degrees(self.tilt), math.degrees(math.atan2(x, -y)))
+
+    def share_in_view(self, points_m: Array) -> float:
+        x, y, z = moved(points_m, self.from_world).T
+        left, right, top, bottom = self.slopes
+        return float(((x > left * z) & (x < right * z) & (y > top * z) & (y < bottom * z)).mean())
+
+    def spot(self, across: float, distance_m: float) -> tuple[float, float]:
+        """World x and z of a place on the floor; `across` is 0 at the image's left edge and 1 at its right."""
+        left, right = self.slopes[:2]
+        depth_m = distance_m * math.cos(self.tilt) + max(self.at_m[1] - 1.0, 0.0) * math.sin(self.tilt)
+        return (left + across * (right - left)) * depth_m, -distance_m
+
+
+def _lens(settings: SceneSettings, dice: Dice) -> tuple[Camera, tuple[float, float]]:
+    width, height = settings.width, settings.height
+    half_slope = math.tan(math.radians(dice.mostly((55, 72), settings.field_of_view_deg, 0.3)) / 2)
+    if settings.focal_px is None:
+        focal = width / 2 / half_slope
+        centre = ((side - 1) / 2 + dice.spread(0.02) * side for side in (width, height))
+        return Camera(width, height, focal, focal, *centre), (0.53 * width, 0.53 * height)
+    half_width = settings.focal_px * half_slope
+    half_height = half_width * dice.pick({3 / 4: 6, 9 / 16: 2.5, 0.85: 1.5})
+    cx, cy = (
+        (side - 1) / 2 + dice.spread(min(abs(half - side / 2), 0.45 * side))
+        for side, half in ((width, half_width), (height, half_height))
+    )
+    return Camera(width, height, settings.focal_px, settings.focal_px, cx, cy), (half_width, half_height)
+
+
+def draw_view(
+    settings: SceneSettings, dice: Dice, distance_m: float, aim_height_m: float, aim_error_deg: float
+) -> View:
+    """A camera tilted roughly towards a point `distance_m` ahead, as someone who mounts one would."""
+    camera, half_size = _lens(settings, dice)
+    height_m = dice.mostly((0.7, 1.7), settings.camera_height_m, 0.5)
+    tilt_deg = math.degrees(math.atan2(height_m - aim_height_m, distance_m)) + dice.gauss(0, aim_error_deg)
+    low, high = settings.camera_tilt_deg
+    roll_deg = dice.spread(settings.camera_roll_deg) * (1.0 if dice.chance(0.35) else 0.25)
+    tilt = math.radians(min(max(tilt_deg, low), high))
+    return View(camera, half_size, (0.0, height_m, 0.0), tilt, math.radians(roll_deg))
