@@ -9,7 +9,9 @@ import typer
 
 from bodyforest_server.commands.demo import demo
 from bodyforest_server.commands.options import expand_groups
+from bodyforest_server.commands.record import record
 from bodyforest_server.commands.serve import serve
+from bodyforest_server.commands.track import track
 from bodyforest_server.commands.watch import watch
 
 #: The optional packages, by the extra that installs each.
@@ -45,8 +47,10 @@ def bodyforest(
 
 # One line a command, in the order of the help.
 register(demo)
+register(track)
 register(serve)
 register(watch)
+register(record)
 
 
 def _cause(error: Exception) -> str | None:

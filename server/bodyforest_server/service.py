@@ -8,10 +8,10 @@ import asyncio
 import json
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -32,6 +32,7 @@ from bodyforest_server.places import FullError, Places
 log = logging.getLogger(__name__)
 
 Context = Any  # grpc.aio.ServicerContext[bytes, bytes], which cannot be subscripted in older grpcio
+Call = Callable[[Context, bytes, int], Awaitable[None]]
 AnyMessage = TypeVar("AnyMessage", bound=Message)
 
 _VERSION = version("bodyforest")
@@ -56,26 +57,26 @@ class TrackingService:
         ]
 
     def handlers(self) -> grpc.GenericRpcHandler:
-        # The unary calls read their request themselves, so that a refused call's frame is never taken in.
+        # On the wire a unary call is a stream of one. Read as such, a refused call's frame is never taken in.
+        calls: dict[str, tuple[Call, Places | None]] = {
+            "Track": (self._track, self.streams),
+            "TrackFrame": (partial(self._track, single=True), self.streams),
+            "Watch": (self._watch, self.subscribers),
+            "GetInfo": (self._get_info, None),
+        }
         return grpc.method_handlers_generic_handler(
             SERVICE,
-            {
-                "Track": grpc.stream_stream_rpc_method_handler(self._track),
-                "TrackFrame": grpc.stream_stream_rpc_method_handler(self._track_frame),
-                "Watch": grpc.stream_stream_rpc_method_handler(self._watch),
-                "GetInfo": grpc.stream_stream_rpc_method_handler(self._get_info),
-            },
+            {name: grpc.stream_stream_rpc_method_handler(partial(self._run, *one)) for name, one in calls.items()},
         )
 
-    @asynccontextmanager
-    async def _call(self, context: Context, places: Places | None) -> AsyncIterator[int]:
-        """Hold a place for a call, and end it with the status that its failure stands for."""
+    async def _run(self, call: Call, places: Places | None, _: object, context: Context) -> None:
+        """Hold a place for a call, give it its first request, and end it with the status its failure stands for."""
         try:
-            async with AsyncExitStack() as stack:
-                place = stack.enter_context(places.take()) if places else 0
+            with places.take() if places else nullcontext(0) as place:
                 await context.send_initial_metadata(((VERSION_HEADER, _VERSION),))
                 await self.warm.wait()
-                yield place
+                if (first := await context.read()) is not grpc.aio.EOF:
+                    await call(context, first, place)
             return
         except grpc.aio.InternalError:  # a read or a write failed, since the client is gone
             return
@@ -92,22 +93,15 @@ class TrackingService:
         context.set_code(code)
         context.set_details(details)
 
-    async def _track(self, _: object, context: Context, single: bool = False) -> None:
+    async def _track(self, context: Context, data: Any, place: int, single: bool = False) -> None:
         """TrackFrame is served here too: its messages have the same fields as Track's."""
-        async with self._call(context, self.streams) as place:
-            data = await context.read()
-            if data is grpc.aio.EOF:
-                return
-            settings = pb.Settings()
-            settings.CopyFrom(_parse(pb.TrackRequest, data).settings)  # a copy, or it would keep the frame alive
-            async with self.engine.tracker(settings.model, {**self.defaults, **settings_from_message(settings)}) as one:
-                while data is not grpc.aio.EOF:
-                    work = (one, settings, f"client-{place}", data, time.perf_counter())
-                    await context.write(await self.engine.run(self._answer, *work))
-                    data = grpc.aio.EOF if single else await context.read()
-
-    async def _track_frame(self, requests: object, context: Context) -> None:
-        await self._track(requests, context, single=True)
+        settings = _parse(pb.TrackRequest, data).settings
+        chosen = {**self.defaults, **settings_from_message(settings)}
+        async with self.engine.tracker(settings.model, chosen) as tracker:
+            while data is not grpc.aio.EOF:
+                work = (tracker, settings, f"client-{place}", data, time.perf_counter())
+                await context.write(await self.engine.run(self._answer, *work))
+                data = grpc.aio.EOF if single else await context.read()
 
     def _answer(self, tracker: Tracker, settings: pb.Settings, stream: str, data: bytes, queued_s: float) -> bytes:
         started_s = time.perf_counter()
@@ -134,40 +128,34 @@ class TrackingService:
         )
         return encoded
 
-    async def _watch(self, _: object, context: Context) -> None:
-        async with self._call(context, self.subscribers):
-            data = await context.read()
-            if data is grpc.aio.EOF:
-                return
-            request = _parse(pb.WatchRequest, data)
-            feed = self.feeds.get(request.source, request.model)
-            with feed.subscribe() as subscription:
-                while not context.done():
-                    update, skipped_frames = await subscription.next()
-                    await context.write(update.watch_response(request.maps, skipped_frames))
-                    if data is not grpc.aio.EOF and (data := await context.read()) is not grpc.aio.EOF:
-                        request = _parse(pb.WatchRequest, data)
-                        source, model = request.source or feed.camera.name, request.model or feed.model
-                        if (source, self.engine.resolve(model)) != (feed.camera.name, feed.model):
-                            raise InputError("source and model cannot change within a stream; start another")
+    async def _watch(self, context: Context, data: Any, _place: int) -> None:
+        request = _parse(pb.WatchRequest, data)
+        feed = self.feeds.get(request.source, request.model)
+        with feed.subscribe() as subscription:
+            while not context.done():
+                update, skipped_frames = await subscription.next()
+                await context.write(update.watch_response(request.maps, skipped_frames))
+                if data is not grpc.aio.EOF and (data := await context.read()) is not grpc.aio.EOF:
+                    request = _parse(pb.WatchRequest, data)
+                    source, model = request.source or feed.camera.name, request.model or feed.model
+                    if (source, self.engine.resolve(model)) != (feed.camera.name, feed.model):
+                        raise InputError("source and model cannot change within a stream; start another")
 
-    async def _get_info(self, _: object, context: Context) -> None:
-        async with self._call(context, None):
-            await context.read()
-            info = pb.GetInfoResponse(
-                version=_VERSION,
-                backend=self.engine.backend_name,
-                models=self._model_info,
-                parts=PARTS,
-                joints=JOINTS,
-                parents=PARENTS,
-                max_streams=self.streams.limit,
-                max_subscribers=self.subscribers.limit,
-                max_message_bytes=self.max_message_bytes,
-            )
-            for camera in self.feeds.cameras.values():
-                info.sources.add(name=camera.name, live=camera.live, available=camera.problem is None)
-            await context.write(info.SerializeToString())
+    async def _get_info(self, context: Context, _data: Any, _place: int) -> None:
+        info = pb.GetInfoResponse(
+            version=_VERSION,
+            backend=self.engine.backend_name,
+            models=self._model_info,
+            parts=PARTS,
+            joints=JOINTS,
+            parents=PARENTS,
+            max_streams=self.streams.limit,
+            max_subscribers=self.subscribers.limit,
+            max_message_bytes=self.max_message_bytes,
+        )
+        for camera in self.feeds.cameras.values():
+            info.sources.add(name=camera.name, live=camera.live, available=camera.problem is None)
+        await context.write(info.SerializeToString())
 
 
 def _parse(kind: type[AnyMessage], data: bytes) -> AnyMessage:

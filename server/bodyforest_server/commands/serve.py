@@ -80,6 +80,8 @@ def serve(
     from bodyforest_protocol import InputError
     from bodyforest_protocol.addresses import Address
     from bodyforest_server.access import Access
+    from bodyforest_server.forwarding import Sender
+    from bodyforest_server.osc import OscSender, VmcSender
     from bodyforest_server.process import open_browser, run_server
     from bodyforest_server.served_sources import open_sources
     from bodyforest_server.server import Config, Server
@@ -100,12 +102,10 @@ def serve(
         await asyncio.Event().wait()
 
     with ExitStack() as stack:
-        senders: list[Any] = []
-        if osc or vmc:
-            from bodyforest_server.osc import OscSender, VmcSender
-
-            for kind, addresses in ((OscSender, osc), (VmcSender, vmc)):
-                senders += [stack.enter_context(closing(kind(address))) for address in addresses or ()]
+        sources = open_sources(source or (), parse_camera(camera), mounting, source_settings, stack)
+        pose = next(iter(sources.values())).settings.get("camera_to_world") if sources else None
+        senders: list[Sender] = [stack.enter_context(closing(OscSender(address))) for address in osc or ()]
+        senders += [stack.enter_context(closing(VmcSender(address, pose))) for address in vmc or ()]
         config = Config(
             listen=Address.parse(listen),
             http=None if http is None else Address.parse(http),
@@ -119,7 +119,7 @@ def serve(
             backend=tracking.backend,
             threads=tracking.threads,
             defaults=defaults,
-            sources=open_sources(source or (), parse_camera(camera), mounting, source_settings, stack),
+            sources=sources,
             senders=senders,
             max_streams=limits.max_streams,
             max_subscribers=limits.max_subscribers,

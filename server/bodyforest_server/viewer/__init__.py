@@ -10,7 +10,6 @@ import numpy as np
 
 from bodyforest.outputs.drawing import PART_COLOURS
 from bodyforest.tracking.mounting import Mounting
-from bodyforest.tracking.settings import checked_pose
 from bodyforest_protocol import JOINTS, PARENTS, PARTS, Frame
 from bodyforest_protocol.records import result_to_record
 from bodyforest_server.feeds import Update
@@ -40,13 +39,14 @@ def pack(update: Update, skipped_frames: int, settings: Mapping[str, Any]) -> by
     camera = upright.camera
     step = math.ceil(max(camera.width, camera.height) / _LONGEST_SIDE_PX)
     depth = upright.depth[::step, ::step]
+    pose = settings.get("camera_to_world")
     header = result_to_record(update.result) | {
         "camera": {
             "width": depth.shape[1],
             "height": depth.shape[0],
             **{name: getattr(camera, name) / step for name in ("fx", "fy", "cx", "cy")},
         },
-        "camera_to_world": checked_pose(settings.get("camera_to_world")).ravel().tolist(),
+        "camera_to_world": np.asarray(np.eye(4) if pose is None else pose, float).ravel().tolist(),
         "skipped_frames": skipped_frames,
         "inference_ms": update.inference_s * 1000,
         "latency_ms": (time.time() - update.frame.timestamp) * 1000,

@@ -1,0 +1,151 @@
+"""Safe defaults: addresses, TLS, tokens, and the viewer's checks of Host and Origin."""
+
+import asyncio
+import json
+import ssl
+import urllib.error
+import urllib.request
+
+import aiohttp
+import grpc
+import pytest
+from support.certificates import write_certificates
+from support.serving import ANY_PORT, PluggableCamera, frame, health, serving, wait_until
+
+from bodyforest import InputError
+from bodyforest_client import Client, ServerError, Tls
+from bodyforest_protocol.addresses import Address
+from bodyforest_server.access import Access
+from bodyforest_server.server import Config, ServedSource, Server
+
+EVERYWHERE = Address("0.0.0.0", 0)
+
+
+@pytest.fixture(scope="module")
+def pem(tmp_path_factory):
+    return write_certificates(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture(scope="module")
+def guarded():
+    sources = {"one": ServedSource(PluggableCamera())}
+    with serving(access=Access(token="sesame"), sources=sources, allowed_hosts=["Box.Example"]) as server:
+        wait_until(lambda: health(server) == "SERVING")  # which needs no token
+        yield server
+
+
+def status(server, path, context=None, **headers):
+    try:
+        with urllib.request.urlopen(urllib.request.Request(server.http_url + path, headers=headers), context=context):
+            return 200
+    except urllib.error.HTTPError as error:
+        return error.code
+
+
+def first_message(server, greeting, origin=None):
+    async def ask():
+        async with (
+            aiohttp.ClientSession() as session,
+            session.ws_connect(f"{server.http_url}/frames", origin=origin) as one,
+        ):
+            await one.send_str(greeting)
+            return (await one.receive()).data
+
+    return asyncio.run(ask())
+
+
+def test_other_addresses_need_both_tls_and_authentication(pem):
+    tls = (pem / "server.pem", pem / "server.key")
+    for access in (Access(), Access(token="a"), Access(*tls)):
+        with pytest.raises(InputError, match=r"--listen 0\.0\.0\.0:0 .* --insecure"):
+            Server(Config(EVERYWHERE, access=access))
+        with pytest.raises(InputError, match=r"--http 0\.0\.0\.0:0 .* --insecure"):
+            Server(Config(ANY_PORT, EVERYWHERE, access=access))
+    for access in (Access(*tls, token="a"), Access(*tls, pem / "ca.pem"), Access(insecure=True)):
+        access.check("--listen", EVERYWHERE)
+
+
+def test_wrong_security_options_are_named(pem):
+    for arguments, named in (
+        ({"token": ""}, "token"),
+        ({"certificate": pem / "server.pem"}, "--tls-key"),
+        ({"client_ca": pem / "ca.pem"}, "--tls-cert"),
+        ({"certificate": pem / "server.pem", "key": pem / "client.key"}, "client.key"),
+        ({"certificate": pem / "absent.pem", "key": pem / "server.key"}, "absent.pem"),
+        ({"certificate": pem / "server.pem", "key": pem / "server.key", "client_ca": pem / "client.key"}, "client.key"),
+    ):
+        with pytest.raises(InputError, match=named):
+            Access(**arguments)
+
+
+@pytest.mark.parametrize("token", [None, "sesam", "sesame2"])
+def test_every_call_needs_the_token(guarded, token):
+    with Client(str(guarded.address), token=token) as client:
+        calls = (
+            client.info,
+            lambda: client.track_frame(frame()),
+            client.watch().__next__,
+            client.track([frame()]).__next__,
+        )
+        for call in calls:
+            with pytest.raises(ServerError) as caught:
+                call()
+            assert caught.value.code == grpc.StatusCode.UNAUTHENTICATED
+
+
+def test_the_viewers_data_and_the_metrics_need_the_token(guarded):
+    for path in ("/info", "/metrics"):
+        assert (status(guarded, path), status(guarded, path, Authorization="Bearer s\xe9same")) == (401, 401)
+        assert status(guarded, path, Authorization="Bearer sesame") == 200
+    assert (status(guarded, "/"), status(guarded, "/healthz"), status(guarded, "/__init__.py")) == (200, 200, 404)
+    greeting = {"source": "", "model": ""}
+    assert "token" in first_message(guarded, json.dumps(greeting | {"authorization": "Bearer no"}))
+    assert isinstance(first_message(guarded, json.dumps(greeting | {"authorization": "Bearer sesame"})), bytes)
+
+
+@pytest.mark.parametrize("greeting", ["", "[]", "3", "{}", "[" * 4000])
+def test_a_wrong_greeting(guarded, greeting):
+    assert "greeting" in first_message(guarded, greeting)
+
+
+def test_host_and_origin(guarded):
+    for host in ("localhost:9", "[::1]:9", "box.example"):
+        assert status(guarded, "/", Host=host) == 200
+    for host in ("other.example", "127.0.0.1.other.example", "[oops"):
+        assert status(guarded, "/", Host=host) == 403
+    assert status(guarded, "/", Origin=guarded.http_url) == 200
+    for origin in ("http://other.example", "null", "http://127.0.0.1:1"):
+        with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
+            first_message(guarded, "", origin)
+
+
+def test_tls_with_a_token_and_no_viewer(pem):
+    with serving(access=Access(pem / "server.pem", pem / "server.key", token="sesame"), viewer=False) as server:
+        with Client(str(server.address), token="sesame", tls=pem / "ca.pem") as client:
+            assert client.track_frame(frame()).people
+        for tls in (None, True):
+            with (
+                Client(str(server.address), token="sesame", tls=tls, connect_timeout_s=0) as client,
+                pytest.raises(ServerError),
+            ):
+                client.info()
+        trusting = ssl.create_default_context(cafile=pem / "ca.pem")
+        codes = [status(server, path, trusting, Authorization="Bearer sesame") for path in ("/metrics", "/", "/frames")]
+        assert (server.http_url[:6], codes) == ("https:", [200, 404, 404])
+
+
+def test_client_certificates(pem):
+    with serving(access=Access(pem / "server.pem", pem / "server.key", pem / "ca.pem")) as server:
+        for name in ("client", "stranger", None):
+            pair = (pem / f"{name}.pem", pem / f"{name}.key") if name else ()
+            context = ssl.create_default_context(cafile=pem / "ca.pem")
+            if pair:
+                context.load_cert_chain(*pair)
+            with Client(str(server.address), tls=Tls(pem / "ca.pem", *pair), connect_timeout_s=0) as client:
+                if name == "client":
+                    assert (client.info().backend, status(server, "/metrics", context)) == ("cpu", 200)
+                    continue
+                with pytest.raises(ServerError):
+                    client.info()
+                with pytest.raises(OSError):
+                    status(server, "/metrics", context)

@@ -1,0 +1,28 @@
+"""Headless Chromium, and the viewer's picture for the docs. To retake that, from the tests folder:
+
+../.venv/bin/python -m support.browser
+"""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+from support.serving import ROOT, server_process
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+_QUIET = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET) as browser:
+        yield browser
+
+
+if __name__ == "__main__":
+    with server_process("--source", "demo", real=True) as server, chromium() as browser:
+        page = browser.new_page(viewport={"width": 1360, "height": 760}, reduced_motion="reduce")
+        page.goto(server.http_url)
+        page.locator(".people li").first.wait_for()
+        page.wait_for_timeout(2500)
+        page.screenshot(path=ROOT / "docs/images/viewer.png", full_page=True)
