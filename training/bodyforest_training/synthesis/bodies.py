@@ -62,7 +62,8 @@ def _unbind(heads: Array, dice: Dice) -> Array:
     """Straighten anny's limbs into a T-pose, and stretch them: anny's proportions vary less than people's do."""
     linear = np.tile(np.eye(3), (rig.BONES, 1, 1))
     stretch = {rig.UPPER_ARM: dice.uniform(0.98, 1.12), rig.FOREARM: dice.uniform(0.94, 1.06)}
-    stretch |= {rig.THIGH: dice.uniform(0.93, 1.04), rig.SHIN: dice.uniform(0.94, 1.04)}
+    stretch |= {rig.THIGH: dice.uniform(0.96, 1.08), rig.SHIN: dice.uniform(0.92, 1.03)}
+    hand, finger_spread = dice.uniform(0.82, 1.0), dice.uniform(0.5, 0.9)
     x_to_down = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])
     for side, sign in ((0, 1), (rig.RIGHT, -1)):
         upper, fore, thigh, shin = (heads[bone + side + 1] - heads[bone + side] for bone in stretch)
@@ -75,7 +76,8 @@ def _unbind(heads: Array, dice: Dice) -> Array:
         for (bone, length), frame in zip(stretch.items(), frames, strict=True):
             straight = np.diag([length, 1, 1]) @ frame.T
             linear[bone + side] = x_to_down @ straight if bone >= rig.THIGH else straight
-        linear[[rig.HAND + side, rig.FINGERS + side]] = frames[1].T
+        linear[rig.HAND + side] = np.diag([hand, 1, hand]) @ frames[1].T
+        linear[rig.FINGERS + side] = np.diag([hand, 1, finger_spread]) @ frames[1].T
     unbind = np.tile(np.eye(4), (rig.BONES, 1, 1))
     unbind[:, :3, :3] = linear
     unbind[:, :3, 3] = -np.einsum("bij,bj->bi", linear, heads)
@@ -100,12 +102,12 @@ def body(number: int) -> Body:
     child = number >= ADULTS
     stature_m = float(np.ptp(vertices[:, 1]))
     wanted_m = min(max(stature_m, 0.9), 1.55) if child else 0.5 * stature_m + 0.5 * dice.gauss(1.72, 0.14)
-    size = wanted_m / stature_m * np.array([dice.uniform(0.95, 1.07), 1.0, dice.uniform(0.95, 1.1)])
+    size = wanted_m / stature_m * np.array([dice.uniform(0.91, 1.05), 1.0, dice.uniform(0.86, 1.05)])
     vertices, heads, scale = vertices * size, heads * size, wanted_m / 1.75
     hips = [rig.THIGH, rig.THIGH + rig.RIGHT]
     heads[hips, 0] *= 0.85  # anny's hips are wider apart than femoral heads
     heads[rig.PELVIS] = heads[hips].mean(axis=0)
-    if not child and dice.chance(0.3):  # anny's heaviest body is only stout
+    if not child and dice.chance(0.18):  # anny's heaviest body is only stout
         waist = heads[rig.LOWER_BACK] + (0, 0.04, -0.04)
         belly = ramp(abs(vertices[:, 1] - waist[1]), 0.42, 0.05) * weight_of(*range(rig.NECK), rig.THIGH)
         vertices += (vertices - waist) * belly[:, None] * (0.22, 0, 0.4) * dice.random()

@@ -20,7 +20,7 @@ from bodyforest_training.synthesis.geometry import Array
 
 FRAME_S = 0.1
 MAX_FILE_BYTES = 200_000_000
-_RETARGETING_VERSION = 1
+_RETARGETING_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +112,8 @@ def _world_rotations(name: str, content: bytes) -> list[Rotation]:
         splay = Rotation.from_rotvec([0, 0, np.arctan2(nodes[knee].offset[0], -nodes[knee].offset[1])])
         for bone in range(rig.THIGH + side, rig.TOES + side + 1):
             bones[bone] = bones[bone] * splay
+        for bone in range(rig.UPPER_ARM + side, rig.FINGERS + side + 1):  # and its elbows hinge 30 degrees off ours
+            bones[bone] = bones[bone] * Rotation.from_rotvec([-np.pi / 6, 0, 0])
     return bones
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bodyforest_protocol import Camera, Floor, Frame
+from bodyforest_protocol import Camera, Floor, Frame, Person, Result
 
 #: The groups of people that evaluation reports apart.
 TAGS = ("backs", "seated", "lying", "children", "near", "high_camera", "crowds")
@@ -32,6 +32,16 @@ class Scene:
     @property
     def frame(self) -> Frame:
         return Frame(self.depth_mm, self.camera, self.timestamp)
+
+    @property
+    def result(self) -> Result:
+        """The truth as a perfect tracker would report it."""
+        rows = zip(self.ids.tolist(), self.joints_m, self.orientations, self.visible, strict=True)
+        people = tuple(
+            Person(number, 1.0, joints, self.camera.project(joints), turns, np.ones(len(joints), np.float32), seen)
+            for number, joints, turns, seen in rows
+        )
+        return Result(people, self.parts, self.person_map, self.camera, self.timestamp, 0, "truth", self.floor)
 
     def tagged(self, tag: str) -> NDArray[np.bool_]:
         """Which people belong to one of TAGS."""
