@@ -39,6 +39,7 @@ _PART_BGR[: len(PARTS), 0] = PART_COLOURS[:, ::-1]
 _nearness = np.log(FAR_MM / np.clip(np.arange(1 << 16), NEAR_MM, FAR_MM)) / np.log(FAR_MM / NEAR_MM)
 _DEPTH_SHADES = np.rint(30 + 225 * _nearness).astype(np.uint8)
 _DEPTH_SHADES[0] = 0
+_STEP_DARKENING = np.clip(8 * (np.arange(256) - 1), 0, 45).astype(np.uint8)
 
 
 def person_colour(person_id: int) -> tuple[int, int, int]:
@@ -48,8 +49,15 @@ def person_colour(person_id: int) -> tuple[int, int, int]:
 
 
 def colour_depth(depth_mm: NDArray[np.uint16]) -> NDArray[np.uint8]:
-    """A grey BGR image: near is light, far is dark and no reading is black. The scale is fixed, so video is steady."""
-    return cast("NDArray[np.uint8]", cv2.cvtColor(_DEPTH_SHADES.take(depth_mm), cv2.COLOR_GRAY2BGR))
+    """A grey BGR image: near is light, far is dark and no reading is black. The scale is fixed, so video is steady.
+
+    Steps in depth are outlined, since a person near a wall differs from it by only a few shades.
+    """
+    shades = _DEPTH_SHADES.take(depth_mm)
+    steps = cv2.morphologyEx(shades, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    return cast(
+        "NDArray[np.uint8]", cv2.cvtColor(cv2.subtract(shades, cv2.LUT(steps, _STEP_DARKENING)), cv2.COLOR_GRAY2BGR)
+    )
 
 
 def draw(frame: Frame, result: Result) -> NDArray[np.uint8]:

@@ -18,11 +18,11 @@ _FARTHEST_MM = 65535
 @dataclass(frozen=True)
 class Calibration:
     camera: Camera
-    fps: float = 30.0
+    fps: float | None = None
     depth_scale: float = MILLIMETRE  # metres a unit of an integer image
 
     def __post_init__(self) -> None:
-        if not _within(self.fps, 0.001, 1000):
+        if self.fps is not None and not _within(self.fps, 0.001, 1000):
             raise InputError(f"fps must be a number from 0.001 to 1000, not {self.fps!r}")
         if not _within(self.depth_scale, 1e-6, 0.1):
             raise InputError(

@@ -1,36 +1,18 @@
 """Writing a clip folder."""
 
-import shutil
-import uuid
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 from PIL import Image
 
 from bodyforest.sources.camera_file import write_camera_file
 from bodyforest.sources.clips import CAMERA_FILE, DEPTH_FOLDER, TIMESTAMPS_FILE
+from bodyforest.sources.folders import atomic_folder
 from bodyforest_protocol import Camera, Frame, InputError
 
 _FRAMES_QUEUED = 60  # rides out a two-second stall of the disk
-
-
-@contextmanager
-def _atomic_folder(folder: Path) -> Iterator[Path]:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists; choose a new folder")
-    folder = folder.resolve()
-    partial = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}")
-    partial.mkdir(parents=True)
-    try:
-        yield partial
-        if folder.exists():
-            folder.rmdir()
-        partial.rename(folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
 
 
 def write_clip(folder: str | Path, frames: Iterable[Frame], fps: float = 30.0, *, compression: int = 1) -> int:
@@ -42,7 +24,7 @@ def write_clip(folder: str | Path, frames: Iterable[Frame], fps: float = 30.0, *
     count = 0
     saving: deque[Future[None]] = deque()
     with (
-        _atomic_folder(Path(folder)) as partial,
+        atomic_folder(Path(folder)) as partial,
         (partial / TIMESTAMPS_FILE).open("w", buffering=1) as timestamps,
         ThreadPoolExecutor(2, thread_name_prefix="encode") as encoder,
     ):

@@ -2,7 +2,9 @@
 
 import csv
 import math
+import os
 import re
+import statistics
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,17 +21,19 @@ from bodyforest_protocol import Camera, Frame, InputError
 DEPTH_FOLDER = "depth"
 CAMERA_FILE = "camera.json"
 TIMESTAMPS_FILE = "timestamps.csv"
-_FRAMES_AHEAD = 4
+DEFAULT_FPS = 30.0
+_DECODERS = min(3, os.cpu_count() or 1)  # decoding releases the GIL
+_FRAMES_AHEAD = 2 * _DECODERS
 
 
 class Images(Source):
-    """Image files, decoded a few frames ahead of the reader on a second thread."""
+    """Image files, decoded a few frames ahead of the reader on other threads."""
 
     def __init__(
         self, name: str, folder: Path, files: Sequence[str], timestamps: Sequence[float], calibration: Calibration
     ) -> None:
         self.name = name
-        self.fps = float(calibration.fps)
+        self.fps = float(calibration.fps or _typical_fps(timestamps))
         self.frame_count = len(files)
         self._folder = folder
         self._files = files
@@ -46,13 +50,18 @@ class Images(Source):
 
     def __iter__(self) -> Iterator[Frame]:
         ahead: deque[Future[Frame]] = deque()
-        with ThreadPoolExecutor(1, thread_name_prefix="decode") as decoder:
+        with ThreadPoolExecutor(_DECODERS, thread_name_prefix="decode") as decoder:
             for index in range(len(self._files)):
                 ahead.append(decoder.submit(self._read, index))
                 if len(ahead) > _FRAMES_AHEAD:
                     yield ahead.popleft().result()
             while ahead:
                 yield ahead.popleft().result()
+
+
+def _typical_fps(timestamps: Sequence[float]) -> float:
+    steps_s = [later - earlier for earlier, later in pairwise(timestamps) if 0.001 <= later - earlier <= 1000]
+    return round(1 / statistics.median(steps_s), 3) if steps_s else DEFAULT_FPS
 
 
 def open_image(path: Path, calibration: Calibration) -> Source:
@@ -66,7 +75,8 @@ def open_clip(folder: Path, camera: Camera | str | Path | None, name: str) -> So
     calibration = _calibration(folder, camera)
     files = _image_files(depth_folder)
     table = _child(folder, TIMESTAMPS_FILE)
-    timestamps = _read_timestamps(table, files) if table else [index / calibration.fps for index in range(len(files))]
+    fps = calibration.fps or DEFAULT_FPS
+    timestamps = _read_timestamps(table, files) if table else [index / fps for index in range(len(files))]
     return Images(name, depth_folder, files, timestamps, calibration)
 
 
@@ -122,7 +132,9 @@ def _read_timestamps(path: Path, files: Sequence[str]) -> list[float]:
             if next(rows, [])[:2] != ["file", "timestamp"]:
                 raise InputError("the first line must be file,timestamp")
             for row in rows:
-                if len(row) < 2 or not math.isfinite(time := float(row[1])):
+                if len(row) < 2 or any(row[2:]):
+                    raise InputError(f"the row of {row[0]!r} must have two cells, with a point in its decimals")
+                if not math.isfinite(time := float(row[1])):
                     raise InputError(f"{row[0]!r} needs a finite time in seconds")
                 if seconds.setdefault(row[0], time) != time:
                     raise InputError(f"{row[0]!r} has two different times")

@@ -1,19 +1,24 @@
 """Reading one depth image. Its header is checked before any pixel is decoded."""
 
 import struct
+import threading
 import warnings
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin, TiffImagePlugin
 
+from bodyforest.sources.png import decode_grey16
 from bodyforest_protocol import MAX_SIDE_PX, InputError
 
+_MAX_FILE_BYTES = 64 << 20
 _FARTHEST_M = 65.535
 _DEPTH_MODES = ("I;16", "I;16B", "I;16L", "F")
+_ONE_TIFF_AT_A_TIME = threading.Lock()  # the settings that silence the libraries are the whole process's
 
 
 def read_depth(path: Path) -> NDArray[Any]:
@@ -22,7 +27,7 @@ def read_depth(path: Path) -> NDArray[Any]:
         depth = _READERS[path.suffix.lower()](path)
     except InputError:
         raise
-    except (OSError, SyntaxError, ValueError, EOFError, TypeError, TokenError, struct.error) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError, TokenError, struct.error, cv2.error) as error:
         cause = getattr(error, "strerror", None) or f"damaged, or not a {path.suffix} file ({error})"
         raise InputError(" ".join(cause.split())) from None
     if depth.dtype.kind == "f":
@@ -52,29 +57,31 @@ def _check_metres(depth: NDArray[Any]) -> None:
         raise InputError(f"floating-point depth must be in metres, but the nearest reading is {readings.min():g}")
 
 
+def _content(path: Path) -> bytes:
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise InputError(f"the file is over {_MAX_FILE_BYTES >> 20} MB, more than a depth image needs")
+    return path.read_bytes()
+
+
 def _read_png(path: Path) -> NDArray[Any]:
     with PngImagePlugin.PngImageFile(path) as image:
         _check_header(image)
-        image.verify()
-    with PngImagePlugin.PngImageFile(path) as image:
-        return np.array(image)
+        return decode_grey16(_content(path), *image.size, interlaced=bool(image.info.get("interlace")))
 
 
 def _read_tiff(path: Path) -> NDArray[Any]:
     """Pillow reads the header alone. OpenCV decodes, since only it can keep libtiff off standard error."""
-    import cv2
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about tags that we do not read
+    with _ONE_TIFF_AT_A_TIME, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")  # about tags that we do not read
         with TiffImagePlugin.TiffImageFile(path) as image:
             _check_header(image)
             if image.is_animated:
                 raise InputError("the TIFF has several pages; save one frame a file")
-    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    try:
-        depth = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    finally:
-        cv2.utils.logging.setLogLevel(level)
+        level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        try:
+            depth = cv2.imdecode(np.frombuffer(_content(path), np.uint8), cv2.IMREAD_UNCHANGED)
+        finally:
+            cv2.utils.logging.setLogLevel(level)
     if depth is None:
         raise InputError("damaged: the TIFF's pixels cannot be decoded")
     return depth

@@ -1,0 +1,70 @@
+"""`bodyforest track`."""
+
+import logging
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bodyforest_server.commands.options import CameraFile, TrackerOptions, parse_camera
+
+log = logging.getLogger(__name__)
+
+
+def track(
+    source: Annotated[
+        str, typer.Argument(help="demo, realsense, realsense:SERIAL, a .bag or .db3, a clip folder, or one image.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help=".jsonl, .csv, .bvh, a video (.mp4, .mov, .mkv, .avi), or .png for one image. "
+            "Without it, JSON Lines go to standard output.",
+        ),
+    ] = None,
+    maps: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also save each frame's part map and person map as PNG.")
+    ] = None,
+    camera: CameraFile = None,
+    *,
+    tracking: TrackerOptions,
+) -> None:
+    """Track the people in a clip, image or camera. With a camera, Ctrl-C finishes the output."""
+    from bodyforest.outputs import json_lines_writer, open_maps, open_output
+    from bodyforest.sources import open_source
+    from bodyforest.sources.stopping import frames_until_stopped
+    from bodyforest_protocol import InputError
+    from bodyforest_server.commands.frame_progress import frame_progress
+
+    with ExitStack() as stack:
+        opened = stack.enter_context(open_source(source, parse_camera(camera)))
+        if output and output.exists() and Path(source).exists() and output.samefile(source):
+            raise InputError(f"{output} is the source; choose another name for the output")
+        tracker = tracking.tracker()
+        frames = stack.enter_context(frames_until_stopped(opened))
+        pose = tracking.settings().get("camera_to_world")
+        writers = [stack.enter_context(open_maps(maps))] if maps else []
+        writers += [
+            stack.enter_context(open_output(output, opened.fps, pose)) if output else json_lines_writer(sys.stdout)
+        ]
+        advance = stack.enter_context(frame_progress(opened, shown=bool(output) or not sys.stdout.isatty()))
+        count = people = skipped = 0
+        start = time.perf_counter()
+        for frame in frames:
+            result = replace(tracker.track(frame), skipped_frames=opened.skipped_frames)
+            for write in writers:
+                write(frame, result)
+            count, people, skipped = count + 1, max(people, len(result.people)), skipped + result.skipped_frames
+            advance()
+        seconds = time.perf_counter() - start
+    log.info(
+        "frames: %d%s in %.1f s on %s; most people at once: %d",
+        *(count, f" ({skipped} skipped)" if skipped else "", seconds, tracker.backend_name, people),
+    )

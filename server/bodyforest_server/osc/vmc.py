@@ -1,0 +1,115 @@
+"""One avatar by the VMC protocol (protocol.vmc.info): Unity's humanoid bones, each relative to its parent."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bodyforest.outputs.stage import Stage, ground_under, pose_matrix
+from bodyforest_protocol import JOINTS, Person, Result
+from bodyforest_protocol.addresses import Address
+from bodyforest_server.osc.link import Link, Message
+
+#: How long the avatar waits for its person, which is as long as the tracker keeps a hidden person's id.
+PATIENCE_S = 2.0
+
+
+class Bone(NamedTuple):
+    name: str
+    turns_with: str  # a joint
+    parent_turns_with: str | None
+    offset_m: tuple[float, float, float]  # from its parent on a 1.7 m adult, on the stage
+
+
+def _limbs(side: str, outward: int) -> Iterator[Bone]:
+    shoulder, elbow, wrist, hip, knee, ankle = (f"{side}_{joint}" for joint in _LIMB_JOINTS)
+    side = side.title()
+    yield Bone(f"{side}Shoulder", "spine", "spine", (0.03 * outward, 0.12, 0))
+    yield Bone(f"{side}UpperArm", shoulder, "spine", (0.14 * outward, 0, 0))
+    yield Bone(f"{side}LowerArm", elbow, shoulder, (0.27 * outward, 0, 0))
+    yield Bone(f"{side}Hand", wrist, elbow, (0.25 * outward, 0, 0))
+    yield Bone(f"{side}UpperLeg", hip, "pelvis", (0.09 * outward, 0, 0))
+    yield Bone(f"{side}LowerLeg", knee, hip, (0, -_LEG_M / 2, 0))
+    yield Bone(f"{side}Foot", ankle, knee, (0, -_LEG_M / 2, 0))
+
+
+_LIMB_JOINTS = ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+_LEG_M = 0.82
+# Avatars may lack UpperChest, so it neither turns nor moves its children.
+BONES = (
+    Bone("Hips", "pelvis", None, (0, 0, 0)),
+    Bone("Spine", "pelvis", "pelvis", (0, 0.12, 0)),
+    Bone("Chest", "spine", "pelvis", (0, 0.22, 0)),
+    Bone("UpperChest", "spine", "spine", (0, 0, 0)),
+    Bone("Neck", "neck", "spine", (0, 0.19, 0)),
+    Bone("Head", "head", "neck", (0, 0.09, 0)),
+    *_limbs("left", 1),
+    *_limbs("right", -1),
+)
+_OWN = [JOINTS.index(bone.turns_with) for bone in BONES]
+_PARENTS = [JOINTS.index(bone.parent_turns_with or "pelvis") for bone in BONES]
+_LEGS = [[JOINTS.index(f"{side}_{joint}") for joint in ("hip", "knee", "ankle")] for side in ("left", "right")]
+# Unity's frame is the stage's mirrored in x. A mirror also reverses each turn, so quaternions negate y and z.
+_TO_UNITY = np.array([-1, 1, 1, 1, -1, -1, 1])
+
+
+class VmcSender:
+    """The avatar takes the nearest person, and keeps them until they have been gone for PATIENCE_S."""
+
+    def __init__(self, address: str | Address, camera_to_world: ArrayLike | None = None) -> None:
+        """`camera_to_world` is the tracker's, if it has one."""
+        self._pose = pose_matrix(camera_to_world)
+        self._link = Link(address)
+        self._started = time.monotonic()
+        self._stream_id: str | None = None
+        self._plane: tuple[float, ...] | None = None  # the floor as last seen
+        self._followed: int | None = None
+        self._last_seen_s = 0.0
+        self._home_m: NDArray[np.float32] = np.zeros(3, np.float32)  # where the followed person was first
+
+    def send(self, result: Result) -> None:
+        if result.stream_id != self._stream_id:
+            self._stream_id, self._plane, self._followed = result.stream_id, None, None
+        if result.floor:
+            self._plane = (*result.floor.normal, result.floor.height_m)
+        person = self._follow(result)
+        self._link.send([*self._status(tracking=person is not None), *(self._bones(person) if person else ())])
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._link.send(self._status(tracking=False))
+        self._link.close()
+
+    def _status(self, *, tracking: bool) -> Iterator[Message]:
+        yield "/VMC/Ext/OK", [1, 3, 0, int(tracking)]  # loaded, calibrated, in the normal mode
+        yield "/VMC/Ext/T", [time.monotonic() - self._started]
+
+    def _follow(self, result: Result) -> Person | None:
+        person = next((person for person in result.people if person.id == self._followed), None)
+        waiting = self._followed is not None and abs(result.timestamp - self._last_seen_s) <= PATIENCE_S
+        if person is None and result.people and not waiting:
+            person = min(result.people, key=lambda one: float(np.linalg.norm(one.positions[0] - self._pose[:3, 3])))
+            self._followed, self._home_m = person.id, person.positions[0]
+        if person:
+            self._last_seen_s = result.timestamp
+        return person
+
+    def _bones(self, person: Person) -> Iterator[Message]:
+        stage = Stage.under(self._pose, self._plane)
+        turns = stage.rotations(person.orientations)
+        rows = np.column_stack([[bone.offset_m for bone in BONES], (turns[_PARENTS].inv() * turns[_OWN]).as_quat()])
+        rows[0] = *self._hips_m(person, stage), *turns[0].as_quat()
+        yield "/VMC/Ext/Root/Pos", ["root", 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0]
+        for bone, row in zip(BONES, (rows * _TO_UNITY).tolist(), strict=True):
+            yield "/VMC/Ext/Bone/Pos", [bone.name, *row]
+
+    def _hips_m(self, person: Person, stage: Stage) -> NDArray[np.float64]:
+        """Scaled from the person's legs to the avatar's, so that its feet reach the floor when theirs do."""
+        positions_m = stage.positions(person.positions)
+        origin_m = stage.positions(self._home_m)
+        origin_m[1] = 0 if self._plane else ground_under(positions_m)
+        leg_m = np.linalg.norm(np.diff(positions_m[_LEGS], axis=1), axis=-1).sum() / 2
+        return np.asarray((positions_m[0] - origin_m) * _LEG_M / max(leg_m, 0.1))

@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from support.osc import caught, messages
+from support.results import LEVEL_FLOOR, moved_floor, person, random_turns, result, rigid
+
+from bodyforest import JOINTS, InputError
+from bodyforest_server.osc import OscSender, VmcSender
+
+# Unity's humanoid hierarchy, and the joint that each limb bone starts at.
+PARENT = {"Spine": "Hips", "Chest": "Spine", "UpperChest": "Chest", "Neck": "UpperChest", "Head": "Neck"}
+STARTS_AT = {}
+for side in ("Left", "Right"):
+    arm = ["UpperChest", *(side + bone for bone in ("Shoulder", "UpperArm", "LowerArm", "Hand"))]
+    leg = ["Hips", *(side + bone for bone in ("UpperLeg", "LowerLeg", "Foot"))]
+    PARENT |= {chain[n + 1]: chain[n] for chain in (arm, leg) for n in range(len(chain) - 1)}
+    joints = (f"{side.lower()}_{joint}" for joint in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle"))
+    STARTS_AT |= dict(zip(arm[2:] + leg[1:], joints, strict=True))
+
+
+def test_osc_carries_the_frame_and_every_joint():
+    one = person(7, turns=random_turns(np.random.default_rng(0)))
+    with caught(OscSender) as (sender, arrived):
+        sender.send(result(one, number=5, timestamp=1.8e9 + 0.25, floor=LEVEL_FLOOR))
+        got = dict(messages(arrived()))
+    assert got["/bodyforest/frame"] == ["stream", 5, 1_800_000_000, 0.25]
+    assert got["/bodyforest/floor"] == pytest.approx([0, -1, 0, 0.85])
+    assert (got["/bodyforest/people"], got["/bodyforest/person"]) == ([7], [7, 0.75])
+    for name, joint in one.joints.items():
+        expected = [7, *joint.position, *joint.orientation, joint.confidence, joint.state == "tracked"]
+        assert got[f"/bodyforest/joint/{name}"] == expected
+
+
+def test_osc_says_who_enters_and_leaves():
+    def events():
+        return [(address[12:], *ids) for address, ids in messages(arrived()) if address[12:] in ("enter", "leave")]
+
+    with caught(OscSender) as (sender, arrived):
+        for stream_id, ids, expected in [
+            ("a", [1], [("enter", 1)]),
+            ("a", [2, 1], [("enter", 2)]),
+            ("a", [2], [("leave", 1)]),
+            ("a", [2], []),
+            ("b", [2], [("leave", 2), ("enter", 2)]),
+        ]:
+            sender.send(result(*map(person, ids), stream_id=stream_id))
+            assert events() == expected
+        sender.close()
+        assert events() == [("leave", 2)]
+
+
+@pytest.mark.parametrize("kind", [OscSender, VmcSender])
+def test_a_receiver_that_has_gone_is_no_error_and_a_bad_address_is(kind):
+    with caught(kind) as (sender, _):
+        port = sender._link._target[1]
+    sender = kind(f"127.0.0.1:{port}")
+    for _ in range(3):
+        sender.send(result(person()))
+    sender.close()
+    for address in ("9000", "127.0.0.1:0", "127.0.0.1:70000"):
+        with pytest.raises(InputError, match=address):
+            kind(address)
+
+
+def avatar(datagrams):
+    """Bone positions in Unity's world, composed as Unity composes transforms; {} if no bones came."""
+    places, turns = {None: np.zeros(3)}, {None: Rotation.identity()}
+    for address, values in messages(datagrams):
+        if address == "/VMC/Ext/Bone/Pos":
+            name, parent = values[0], PARENT.get(values[0])
+            places[name] = places[parent] + turns[parent].apply(values[1:4])
+            turns[name] = turns[parent] * Rotation.from_quat(values[4:])
+    del places[None]
+    return places
+
+
+def avatar_of(*results, **options):
+    with caught(VmcSender, **options) as (sender, arrived):
+        return [sender.send(one) or avatar(arrived()) for one in results][-1]
+
+
+def test_the_avatar_is_not_mirrored():
+    """Unity's avatars face +z, with their left at -x. The person lifts the left arm and points the right at us."""
+    bones = avatar_of(result(person(turns={"left_shoulder": (0, 0, -90), "right_shoulder": (0, -90, 0)})))
+    assert set(bones) == {"Hips", *PARENT}
+    assert bones["LeftUpperArm"][0] < 0 < bones["RightUpperArm"][0]
+    np.testing.assert_allclose(bones["LeftHand"] - bones["LeftUpperArm"], (0, 0.52, 0), atol=1e-5)
+    np.testing.assert_allclose(bones["RightHand"] - bones["RightUpperArm"], (0, 0, 0.52), atol=1e-5)
+
+
+@pytest.mark.parametrize("is_world", [False, True])
+@pytest.mark.parametrize("seed", range(5))
+def test_limbs_point_where_the_persons_do_from_a_tilted_camera_or_a_world_frame(seed, is_world):
+    turns = random_turns(np.random.default_rng(seed))
+    pose = rigid((-90, 0, 70), (4, 5, 1)) if is_world else rigid((25, 0, 0))
+    seen = result(person(turns=turns, pose=pose), floor=moved_floor(pose))
+    bones = avatar_of(seen, camera_to_world=pose if is_world else None)
+    level = dict(zip(JOINTS, person(turns=turns).positions, strict=True))
+    for bone, joint in STARTS_AT.items():
+        if PARENT[bone] in STARTS_AT:
+            # Facing the camera, one's right is its -x, up its -y and forward its -z: Unity's x, y and z.
+            expected = -(level[joint] - level[STARTS_AT[PARENT[bone]]])
+            limb = bones[bone] - bones[PARENT[bone]]
+            np.testing.assert_allclose(limb / np.linalg.norm(limb), expected / np.linalg.norm(expected), atol=1e-4)
+
+
+def test_the_avatar_starts_at_the_origin_walks_and_keeps_a_childs_feet_down():
+    steps = [result(person(1, (x, 0.425, z), size=0.5), floor=LEVEL_FLOOR) for x, z in ((1, 3), (1.1, 2.8))]
+    np.testing.assert_allclose(avatar_of(steps[0])["Hips"], (0, 0.85, 0), atol=0.01)
+    np.testing.assert_allclose(avatar_of(*steps)["Hips"], (-0.2, 0.85, 0.4), atol=0.01)
+
+
+def test_the_avatar_takes_the_nearest_and_waits_two_seconds_for_them():
+    near, far = person(1, (0, 0, 2), {"left_shoulder": (0, 0, -90)}), person(2, (0, 0, 4))
+    nearer = person(3, (0, 0, 1))
+    script = [(0, [far, near], "up"), (1, [nearer, near], "up"), (2, [far], None), (2.9, [far, near], "up")]
+    script += [(4.8, [far], None), (5, [far], "level"), (6, [near, far], "level")]
+    with caught(VmcSender) as (sender, arrived):
+        for timestamp, people, arm in script:
+            sender.send(result(*people, timestamp=timestamp))
+            bones = avatar(datagrams := arrived())
+            assert (None if not bones else "up" if bones["LeftHand"][1] > bones["Head"][1] else "level") == arm
+            assert dict(messages(datagrams))["/VMC/Ext/OK"] == [1, 3, 0, arm is not None]

@@ -1,0 +1,114 @@
+"""`bodyforest track` and `bodyforest record`, as processes."""
+
+import csv
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from support.models import random_frame, random_model
+
+from bodyforest import Tracker, open_source
+from bodyforest.sources import write_clip
+from bodyforest_models import save_model
+from bodyforest_protocol.records import result_to_record
+
+PROGRAM = [sys.executable, "-m", "bodyforest_server"]
+#: The same program with a software camera, which prints a line for each frame that was taken from it.
+PROGRAM_WITH_CAMERA = [sys.executable, "-m", "support.realsense"]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "random.safetensors"
+    save_model(random_model("forest"), path)
+    return ["--model", path, "--backend", "cpu"]
+
+
+@pytest.fixture
+def clip(tmp_path):
+    write_clip(tmp_path / "clip", [random_frame()] * 3)
+    return tmp_path / "clip"
+
+
+def run(*arguments):
+    return subprocess.run([*PROGRAM, *arguments], capture_output=True, text=True)
+
+
+def test_the_demo_prints_what_the_library_gives():
+    tracked = run("track", "demo", "--backend", "cpu")
+    records = [json.loads(line) for line in tracked.stdout.splitlines()]
+    tracker = Tracker(backend="cpu")
+    expected = [result_to_record(tracker.track(frame))["people"] for frame in open_source("demo")]
+    assert any(expected)
+    assert [record["people"] for record in records] == expected
+    assert f"frames: {len(expected)} " in tracked.stderr
+
+
+def test_a_file_and_maps_leave_standard_output_empty(clip, model, tmp_path):
+    tracked = run("track", clip, *model, "-o", tmp_path / "new/a.csv", "--maps", tmp_path / "maps")
+    assert (tracked.returncode, tracked.stdout) == (0, "")
+    with (tmp_path / "new/a.csv").open() as file:
+        assert {row["frame_number"] for row in csv.DictReader(file)} == {"0", "1", "2"}
+    assert len(list(tmp_path.glob("maps/*/*.png"))) == 6
+
+
+def test_a_bad_frame_gives_one_line_and_keeps_the_old_output(clip, model, tmp_path):
+    frame = clip / "depth/000002.png"
+    frame.write_bytes(frame.read_bytes()[:200])
+    (tmp_path / "a.mp4").write_text("old")
+    tracked = run("track", clip, *model, "-o", tmp_path / "a.mp4")
+    assert (tracked.returncode, tracked.stderr.count("\n")) == (1, 1)
+    assert "000002.png: damaged" in tracked.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.mp4", "clip"]
+    assert (tmp_path / "a.mp4").read_text() == "old"
+
+
+def test_an_image_is_not_overwritten_by_its_own_picture(clip, model):
+    image = clip / "depth/000000.png"
+    assert "is the source" in run("track", image, "--camera", clip / "camera.json", *model, "-o", image).stderr
+    assert cv2.imread(str(image), cv2.IMREAD_UNCHANGED).dtype == np.uint16
+
+
+def with_camera(*arguments, then):
+    """Run until the camera has given ten frames, then send a signal or unplug it. Returns how many it gave."""
+    pytest.importorskip("pyrealsense2", exc_type=ImportError)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(
+        [*PROGRAM_WITH_CAMERA, *arguments], cwd=Path(__file__).parents[1], text=True, **pipes
+    ) as live:
+        taken = [live.stdout.readline() for _ in range(10)]
+        if then == "unplug":
+            live.stdin.close()
+        elif then:
+            live.send_signal(then)
+        taken += live.stdout.readlines()
+        errors = live.stderr.read()
+    return live.returncode, errors, [float(line) for line in taken if line]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize("then", [signal.SIGINT, "unplug"])
+def test_nothing_tracked_from_a_camera_is_lost(model, tmp_path, then):
+    status, errors, times = with_camera("track", "realsense", *model, "-o", tmp_path / "a.jsonl", then=then)
+    assert (status, "unplugged" in errors) == ((1, True) if then == "unplug" else (0, False)), errors
+    assert [json.loads(line)["timestamp"] for line in (tmp_path / "a.jsonl").read_text().splitlines()] == times
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize("then", [signal.SIGTERM, "unplug"])
+def test_nothing_recorded_is_lost(tmp_path, then):
+    status, errors, times = with_camera("record", tmp_path / "take", then=then)
+    assert status == (then == "unplug"), errors
+    assert [frame.timestamp for frame in open_source(tmp_path / "take")] == times
+
+
+def test_recording_stops_after_its_seconds(tmp_path):
+    status, errors, times = with_camera("record", tmp_path / "take", "--seconds", "0.5", then=None)
+    assert status == 0, errors
+    assert [frame.timestamp for frame in open_source(tmp_path / "take")] == times[:-1]
+    assert times[-2] - times[0] < 0.5 <= times[-1] - times[0]

@@ -1,0 +1,161 @@
+"""Through the real SDK, with its software device in place of a camera."""
+
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bodyforest import Camera, InputError, UnavailableError, open_source
+from bodyforest.sources import list_cameras, realsense
+
+rs = pytest.importorskip("pyrealsense2", exc_type=ImportError)
+
+from support.realsense import USB2_MODES, USB3_MODES, SoftwareCamera, plug_in  # noqa: E402
+
+BAG = Path(__file__).parents[3] / "shared/data/d435_no_person.bag"
+DEPTHS = np.random.default_rng(0).integers(0, 65536, (60, 48, 64)).astype(np.uint16)
+TIMES = 1.7e9 + np.arange(60) / 30
+
+
+@pytest.fixture
+def attached(monkeypatch):
+    monkeypatch.setattr(realsense, "FRAME_TIMEOUT_S", 0.2)
+    return plug_in(monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    path = tmp_path_factory.mktemp("recording") / "take.db3"
+    SoftwareCamera().record(path, DEPTHS, TIMES)
+    return path
+
+
+def start(source, camera, **exposure):
+    frames = iter(source)
+    exposing = threading.Thread(target=lambda: camera.wait_until_started() and camera.expose(DEPTHS[0], **exposure))
+    exposing.start()
+    first = next(frames)
+    exposing.join()
+    return frames, first
+
+
+def test_the_sdk_can_be_asked_for_cameras():
+    assert all(camera.serial for camera in list_cameras())
+
+
+def test_each_link_gets_a_mode_that_it_carries(attached):
+    attached += [SoftwareCamera("2", USB2_MODES, usb="2.1"), SoftwareCamera("1", USB3_MODES)]
+    assert [str(camera) for camera in list_cameras()] == [
+        "realsense:1 (Software D435 on USB 3.2, 848x480 at 30 fps)",
+        "realsense:2 (Software D435 on USB 2.1, 640x480 at 15 fps)",
+    ]
+
+
+def test_an_absent_camera_is_unavailable(attached):
+    with pytest.raises(UnavailableError, match="no RealSense camera is attached"):
+        next(iter(open_source("realsense")))
+    attached.append(SoftwareCamera("7"))
+    with pytest.raises(UnavailableError, match="serial number 8; attached: 7"):
+        next(iter(open_source("realsense:8")))
+
+
+def test_two_cameras_at_once_each_with_its_lens_and_unit(attached):
+    attached += [SoftwareCamera("1"), SoftwareCamera("2", ((64, 48, 15),), depth_unit_m=0.0001)]
+    with open_source("realsense:1") as one, open_source("realsense:2") as two:
+        (_, coarse), (_, fine) = start(one, attached[0]), start(two, attached[1])
+    assert coarse.camera == Camera(64, 48, 32, 33, 31, 24)
+    assert (one.live, one.fps, two.fps) == (True, 30, 15)
+    np.testing.assert_array_equal(coarse.depth, DEPTHS[0])
+    np.testing.assert_allclose(fine.depth, DEPTHS[0] / 10, atol=0.501)
+
+
+def test_a_late_reader_gets_the_newest_frame_and_the_count_of_skips(attached):
+    attached.append(camera := SoftwareCamera())
+    with open_source("realsense") as source:
+        frames, _ = start(source, camera)
+        for depth in DEPTHS[1:41]:
+            camera.expose(depth)
+        np.testing.assert_array_equal(next(frames).depth, DEPTHS[40])
+        assert source.skipped_frames == 39
+        camera.expose(DEPTHS[41])
+        next(frames)
+        assert source.skipped_frames == 0
+
+
+def test_timestamps_are_on_the_hosts_clock(attached):
+    attached.append(camera := SoftwareCamera())
+    with open_source("realsense") as source:
+        before = time.time()
+        frames, first = start(source, camera, timestamp=12.0, domain=rs.timestamp_domain.hardware_clock)
+        assert before <= first.timestamp <= time.time()
+        camera.expose(DEPTHS[1], captured := time.time() - 0.03)
+        assert next(frames).timestamp == pytest.approx(captured, abs=1e-5, rel=0)
+
+
+def test_a_lost_camera_is_picked_up_again_and_no_other_in_its_place(attached):
+    attached.append(SoftwareCamera("5"))
+    with open_source("realsense") as source:
+        frames, _ = start(source, attached[0])
+        attached[0] = SoftwareCamera("4")
+        with pytest.raises(UnavailableError, match="unplugged"):
+            next(frames)
+        with pytest.raises(UnavailableError, match="serial number 5"):
+            next(iter(source))
+        attached.append(SoftwareCamera("5"))
+        np.testing.assert_array_equal(start(source, attached[1])[1].depth, DEPTHS[0])
+
+
+def test_a_busy_camera_is_unavailable_until_its_reader_closes(attached):
+    attached.append(camera := SoftwareCamera())
+    with open_source("realsense") as first:
+        frames, _ = start(first, camera)
+        with pytest.raises(UnavailableError, match="cannot be used"):
+            next(iter(open_source("realsense")))
+    assert list(frames) == []
+    with open_source("realsense") as second:
+        assert start(second, camera)[1].depth.any()
+
+
+def test_a_recording_plays_bit_for_bit_to_a_slow_reader_and_again(recording):
+    source = open_source(recording)
+    next(iter(source))  # a pass that is abandoned
+    for pause_s in (0.005, 0):
+        frames = [frame for frame in source if not time.sleep(pause_s)]
+        np.testing.assert_array_equal([frame.depth for frame in frames], DEPTHS)
+        np.testing.assert_allclose([frame.timestamp for frame in frames], TIMES, rtol=0, atol=1e-5)
+    assert (source.live, source.fps) == (False, 30)
+
+
+def test_a_program_may_exit_in_the_middle_of_a_recording(recording):
+    program = "import sys, bodyforest; frames = iter(bodyforest.open_source(sys.argv[1])); next(frames)"
+    run = subprocess.run([sys.executable, "-c", program, recording], capture_output=True, timeout=60)
+    assert (run.returncode, run.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("suffix", [".db3", ".bag"])
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_cut_recording_gets_one_line(recording, tmp_path, capfd, suffix, share):
+    whole = (BAG if suffix == ".bag" and BAG.exists() else recording).read_bytes()
+    (path := tmp_path / f"cut{suffix}").write_bytes(whole[: int(share * len(whole))])
+    with pytest.raises(InputError, match=r"^[^\n]*cut\.[^\n]*$"):
+        list(open_source(path))
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.skipif(not BAG.exists(), reason="needs the D435 recording from librealsense's tests")
+def test_a_real_bag_matches_the_sdks_own_pipeline():
+    config = rs.config()
+    config.enable_device_from_file(str(BAG), repeat_playback=False)
+    config.enable_stream(rs.stream.depth)
+    pipeline = rs.pipeline()
+    config.resolve(rs.pipeline_wrapper(pipeline)).get_device().as_playback().set_real_time(False)
+    pipeline.start(config)
+    expected = np.array(pipeline.wait_for_frames().get_depth_frame().get_data())
+    pipeline.stop()
+    frames = list(open_source(BAG))
+    assert len(frames) == 2
+    np.testing.assert_array_equal(frames[0].depth, expected)

@@ -1,0 +1,273 @@
+import io
+import json
+import struct
+import zlib
+from dataclasses import asdict
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from bodyforest import Camera, Frame, InputError, open_source
+from bodyforest.sources import write_clip
+
+CAMERA = Camera(32, 24, 30.0, 31.0, 15.5, 11.5)
+DEPTH = np.random.default_rng(0).integers(0, 65536, (24, 32)).astype(np.uint16)
+
+
+def encoded(image, suffix=".png"):
+    if suffix == ".npy":
+        np.save(buffer := io.BytesIO(), image)
+        return buffer.getvalue()
+    return cv2.imencode(suffix, image)[1].tobytes()
+
+
+def clip(folder, names=("0.png",), **settings):
+    """Image n is filled with n + 1."""
+    (folder / "depth").mkdir()
+    (folder / "camera.json").write_text(json.dumps(asdict(CAMERA) | settings))
+    for value, name in enumerate(names, 1):
+        (folder / "depth" / name).write_bytes(encoded(np.full((24, 32), value, np.uint16)))
+    return folder
+
+
+def values(source):
+    return [int(frame.depth[0, 0]) for frame in source]
+
+
+def png(width, height, data, interlaced=False):
+    header = struct.pack(">IIBBBBB", width, height, 16, 0, 0, 0, interlaced)
+    chunks = [(b"IHDR", header), (b"IDAT", zlib.compress(data)), (b"IEND", b"")]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body)) for kind, body in chunks
+    )
+
+
+def test_the_demo_plays_the_same_twice():
+    with open_source("demo") as demo:
+        first, second = ([zlib.crc32(frame.depth) for frame in demo] for _ in range(2))
+    assert first == second
+    assert len(first) == demo.frame_count > 10
+    assert (demo.name, demo.live) == ("demo", False)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"{number}.png" for number in range(8, 30)],
+        ["frame_9.PNG", "Frame_10.png", "frame_011.png"],
+        ["1305.9.png", "1306.25.png", "1306.5.png"],
+        ["take2_10.png", "take10_1.png"],
+    ],
+)
+def test_frames_come_in_numerical_order(tmp_path, names):
+    clip(tmp_path, names)
+    for stray in ("._9.png", "Thumbs.db"):
+        (tmp_path / "depth" / stray).write_text("not an image")
+    assert values(open_source(tmp_path)) == list(range(1, len(names) + 1))
+
+
+def test_two_names_for_one_frame_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"01\.png and 1\.png"):
+        open_source(clip(tmp_path, ["1.png", "01.png"]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_clip_as_windows_saves_it(tmp_path, encoding):
+    clip(tmp_path, ["0.png", "1.png"])
+    (tmp_path / "camera.json").unlink()
+    (tmp_path / "depth").rename(tmp_path / "Depth")
+    settings = asdict(CAMERA) | {"width": 32.0, "FPS": 10, "depthScale": 0.005, "note": "kitchen"}
+    (tmp_path / "Camera.JSON").write_text(json.dumps(settings, indent=1), encoding, newline="\r\n")
+    frames = list(open_source(tmp_path))
+    assert [(frame.camera, frame.timestamp) for frame in frames] == [(CAMERA, 0), (CAMERA, 0.1)]
+    assert values(frames) == [5, 10]
+
+
+@pytest.mark.parametrize(("scale", "stored", "depth_mm"), [(0.0001, 12346, 1235), (0.002, 40000, 0)])
+def test_depth_scale_rounds_and_never_wraps(tmp_path, scale, stored, depth_mm):
+    clip(tmp_path, depth_scale=scale)
+    (tmp_path / "depth/0.png").write_bytes(encoded(np.full((24, 32), stored, np.uint16)))
+    assert values(open_source(tmp_path)) == [depth_mm]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"fx": 0}, "fx must be positive"),
+        ({"fx": 0.6}, "focal length in pixels"),
+        ({"fy": float("nan")}, "fy must be a finite number"),
+        ({"cx": "16"}, "cx must be a finite number"),
+        ({"cx": 10**400}, "cx must be a finite number"),
+        ({"width": 4096}, "width must be a whole number"),
+        ({"width": 33}, "depth is 32x24 but the camera is 33x24"),
+        ({"fps": 0}, "fps must be"),
+        ({"depth_scale": 1000}, "depth_scale must be metres a unit"),
+        ({"FX": 40}, "given twice"),
+    ],
+)
+def test_an_impossible_camera_is_refused(tmp_path, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        open_source(clip(tmp_path, **settings))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("", "not valid JSON"), ("[" * 10**5, "not valid JSON"), ("[]", "JSON object"), ('{"fx": 1}', "lacks width")],
+    ids=["empty", "deep", "list", "incomplete"],
+)
+def test_a_broken_camera_file_is_named(tmp_path, text, cause):
+    (clip(tmp_path) / "camera.json").write_text(text)
+    with pytest.raises(InputError, match=f"camera.json: .*{cause}"):
+        open_source(tmp_path)
+
+
+def test_what_is_missing_is_named(tmp_path):
+    with pytest.raises(InputError, match="no such source"):
+        open_source(tmp_path / "absent")
+    with pytest.raises(InputError, match="no depth folder"):
+        open_source(tmp_path)
+    with pytest.raises(InputError, match=r"holds no \.png"):
+        open_source(clip(tmp_path, []))
+    (tmp_path / "depth/0.png").write_bytes(encoded(DEPTH))
+    (tmp_path / "camera.json").unlink()
+    with pytest.raises(InputError, match=r"no camera\.json"):
+        open_source(tmp_path)
+    with pytest.raises(InputError, match="needs its camera"):
+        open_source(tmp_path / "depth/0.png")
+    assert next(iter(open_source(tmp_path, CAMERA))).camera == CAMERA
+
+
+@pytest.mark.parametrize(
+    ("suffix", "image"),
+    [
+        (".png", DEPTH),
+        (".tif", DEPTH),
+        (".tiff", (DEPTH / 1000).astype(np.float32)),
+        (".npy", DEPTH.astype(">u2")),
+        (".npy", np.asfortranarray(DEPTH / 1000)),
+        (".npy", DEPTH[..., None]),
+    ],
+)
+def test_a_single_image_is_read_exactly(tmp_path, suffix, image):
+    path = tmp_path / f"tiefe ü{suffix.upper()}"
+    path.write_bytes(encoded(image, suffix))
+    for camera in (CAMERA, clip(tmp_path) / "camera.json"):
+        (frame,) = open_source(path, camera)
+        np.testing.assert_array_equal(frame.depth, DEPTH)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "image", "cause"),
+    [
+        *((suffix, DEPTH.astype(np.uint8), "8-bit") for suffix in (".png", ".tiff")),
+        *((suffix, np.dstack([DEPTH.astype(np.uint8)] * 3), "colourised") for suffix in (".png", ".tiff")),
+        *((suffix, np.zeros((2, 2049), np.uint16), "2049x2; the limit") for suffix in (".png", ".tiff", ".npy")),
+        (".png", np.dstack([DEPTH] * 3), "colourised"),
+        (".png", DEPTH.T, "depth is 24x32 but the camera is 32x24"),
+        (".npy", DEPTH.astype(np.uint8), "not uint8"),
+        (".npy", np.stack([DEPTH] * 2), "one channel"),
+        (".npy", DEPTH.astype(object), "Python objects"),
+        (".npy", np.full((24, 32), 1500.0), "must be in metres"),
+    ],
+)
+def test_what_is_not_depth_is_refused(tmp_path, suffix, image, cause):
+    path = tmp_path / f"image{suffix}"
+    path.write_bytes(encoded(image, suffix))
+    with pytest.raises(InputError, match=cause):
+        open_source(path, CAMERA)
+
+
+def test_a_huge_image_is_refused_by_its_header(tmp_path):
+    (path := tmp_path / "huge.png").write_bytes(png(100_000, 100_000, b""))
+    with pytest.raises(InputError, match="100000x100000; the limit is 2048x2048"):
+        open_source(path, CAMERA)
+
+
+@pytest.mark.parametrize("interlaced", [False, True])
+@pytest.mark.parametrize(("width", "height"), [(1, 1), (3, 2), (67, 45), (300, 200)])
+@pytest.mark.parametrize("spread", [3, 256])  # small steps make the Paeth filter's ties
+def test_every_png_filter_decodes_as_libpng_does(tmp_path, interlaced, width, height, spread):
+    rng, grid = np.random.default_rng(width), np.zeros((height, width))
+    adam7 = [grid[::8, ::8], grid[::8, 4::8], grid[4::8, ::4], grid[::4, 2::4], grid[2::4, ::2], grid[::2, 1::2]]
+    rows = [row for part in ([*adam7, grid[1::2]] if interlaced else [grid]) for row in part if row.size]
+    data = b"".join(bytes([rng.integers(5), *rng.integers(spread, size=2 * row.size)]) for row in rows)
+    (path := tmp_path / "a.png").write_bytes(png(width, height, data, interlaced))
+    (frame,) = open_source(path, Camera(width, height, 200, 200, 0, 0))
+    np.testing.assert_array_equal(frame.depth, cv2.imread(str(path), cv2.IMREAD_UNCHANGED))
+
+
+@pytest.mark.parametrize(("kind", "rows"), [(0, 12), (0, 25), (5, 24)])
+def test_a_png_with_wrong_rows_under_right_checksums_is_refused(tmp_path, kind, rows):
+    (path := tmp_path / "a.png").write_bytes(png(32, 24, bytes([kind, *range(64)]) * rows))
+    with pytest.raises(InputError, match="damaged"):
+        open_source(path, CAMERA)
+
+
+def test_a_tiff_of_several_frames_is_refused(tmp_path):
+    Image.fromarray(DEPTH).save(path := tmp_path / "stack.tif", save_all=True, append_images=[Image.fromarray(DEPTH)])
+    with pytest.raises(InputError, match="several pages"):
+        open_source(path, CAMERA)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", [".png", ".tiff", ".npy"])
+def test_damage_gives_one_line_and_no_chatter(tmp_path, capfd, suffix):
+    rng, whole, path = np.random.default_rng(1), encoded(DEPTH, suffix), tmp_path / f"image{suffix}"
+    places = [*range(130), *range(len(whole) - 170, len(whole) - 12), *rng.integers(len(whole), size=50)]
+    cut = [whole[:place] for place in places[::4]]
+    altered = [whole[:place] + bytes([whole[place] ^ rng.integers(1, 256)]) + whole[place + 1 :] for place in places]
+    refusals = []
+    for content in cut + altered:
+        path.write_bytes(content)
+        try:
+            (frame,) = open_source(path, CAMERA)
+        except InputError as error:
+            refusals.append(str(error))
+        else:
+            assert suffix != ".png" or (frame.depth == DEPTH).all()  # only PNG has checksums
+    assert len(refusals) >= len(cut)
+    assert all(line.startswith(str(path)) and "\n" not in line for line in refusals)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_bad_frame_is_reported_in_its_turn(tmp_path):
+    clip(tmp_path, [f"{number}.png" for number in range(5)])
+    (tmp_path / "depth/3.png").write_bytes(b"")
+    frames = iter(open_source(tmp_path))
+    assert values(next(frames) for _ in range(3)) == [1, 2, 3]
+    with pytest.raises(InputError, match=r"3\.png: damaged"):
+        next(frames)
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_written_clip_reads_back_exactly_and_can_be_trimmed(tmp_path, exists):
+    folder = tmp_path if exists else tmp_path / "new" / "clip"
+    times = [1.8e9 + step for step in (0, 0.0333333, 0.1, 0.1333)]
+    assert write_clip(folder, (Frame(DEPTH + n, CAMERA, time) for n, time in enumerate(times)), fps=15) == 4
+    assert sorted(path.name for path in folder.iterdir()) == ["camera.json", "depth", "timestamps.csv"]
+    np.testing.assert_array_equal(cv2.imread(str(folder / "depth/000002.png"), cv2.IMREAD_UNCHANGED), DEPTH + 2)
+    (folder / "depth/000001.png").unlink()
+    source = open_source(folder)
+    assert source.fps == 15
+    assert [(frame.timestamp, frame.camera) for frame in source] == [(times[n], CAMERA) for n in (0, 2, 3)]
+
+
+def test_a_clip_is_written_whole_or_not_at_all(tmp_path):
+    other = Camera(32, 24, 40.0, 40.0, 15.5, 11.5)
+    with pytest.raises(InputError, match="camera changed at frame 1"):
+        write_clip(tmp_path / "clip", [Frame(DEPTH, CAMERA), Frame(DEPTH, other)])
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(InputError, match="already exists"):
+        write_clip(clip(tmp_path), [Frame(DEPTH, CAMERA)])
+
+
+def test_timestamps_give_the_rate_and_must_cover_the_clip(tmp_path):
+    table = clip(tmp_path, ["0.png", "1.png"]) / "timestamps.csv"
+    table.write_bytes(b"\xef\xbb\xbfFile, Timestamp\r\n1.png,5.1\r\n\r\n0.png, 5\r\n,\r\n")
+    assert open_source(tmp_path).fps == 10
+    for rows, cause in [("0.png,1", "no time for '1.png'"), ("0.png,nan", "finite"), ("0.png,1,5", "two cells")]:
+        table.write_text(f"file,timestamp\n{rows}\n")
+        with pytest.raises(InputError, match=cause):
+            open_source(tmp_path)

@@ -1,0 +1,74 @@
+"""What live RealSense cameras and their recordings share. pyrealsense2 is imported only when one is opened."""
+
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bodyforest.sources.camera_file import Calibration
+from bodyforest_protocol import Camera, UnavailableError
+
+
+def sdk() -> Any:
+    try:
+        import pyrealsense2
+    except ModuleNotFoundError:
+        raise UnavailableError(
+            "RealSense needs pyrealsense2, from the `realsense` extra: in the checkout, run pip install '.[realsense]'"
+        ) from None
+    except ImportError as error:
+        raise UnavailableError(f"pyrealsense2 does not load ({error}); on Debian, apt install libusb-1.0-0") from None
+    return pyrealsense2
+
+
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
+def depth_modes(device: Any) -> list[tuple[Any, Any]]:
+    """Each (sensor, video profile) that gives 16-bit depth. A camera offers only those that its link can carry."""
+    rs = sdk()
+    return [
+        (sensor, profile.as_video_stream_profile())
+        for sensor in device.query_sensors()
+        for profile in sensor.get_stream_profiles()
+        if profile.stream_type() == rs.stream.depth and profile.format() == rs.format.z16
+    ]
+
+
+def calibration_of(sensor: Any, profile: Any) -> Calibration:
+    lens = profile.get_intrinsics()
+    unit_m = float(f"{sensor.get_option(sdk().option.depth_units):.6g}")  # the SDK's float32 0.001 is not 0.001
+    return Calibration(Camera(lens.width, lens.height, lens.fx, lens.fy, lens.ppx, lens.ppy), profile.fps(), unit_m)
+
+
+def pixels_of(frame: Any) -> NDArray[np.uint16]:
+    """A copy, since the SDK stalls when its few buffers are held."""
+    return np.array(frame.as_video_frame().get_data(), np.uint16)
+
+
+@contextmanager
+def streaming(
+    sensor: Any, profile: Any, on_frame: Callable[[Any], None], unblock: Callable[[], None] = lambda: None
+) -> Iterator[Callable[[], None]]:
+    """Call `on_frame` on the SDK's thread, and yield a way to stop early. `unblock` makes a waiting `on_frame` return.
+
+    The SDK's own frame_queue is no use here: pyrealsense2 takes it for a callback, and blocks in it holding the GIL.
+    """
+
+    def stop() -> None:
+        unblock()
+        for step in (sensor.stop, sensor.close):
+            with suppress(RuntimeError):  # the camera is gone, or the recording stopped by itself
+                step()
+
+    sensor.open(profile)
+    stop_once = weakref.finalize(sensor, stop)  # also at exit: a callback into a dying interpreter aborts the process
+    try:
+        sensor.start(on_frame)
+        yield stop_once
+    finally:
+        stop_once()
