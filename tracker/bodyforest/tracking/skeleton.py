@@ -39,8 +39,8 @@ from bodyforest_kernels.jit import kernel
 
 # Where each bone points when nothing is known of it: the T-pose with its arms let down.
 _RELAXED = REST_DIRECTIONS.copy()
-_RELAXED[joint_indices("elbow", "wrist", "hand")] *= 0.12
-_RELAXED[joint_indices("elbow", "wrist", "hand"), 1] = math.sqrt(1 - 0.12**2)
+_RELAXED[joint_indices("elbow", "wrist", "hand"), 1] = 8.0
+_RELAXED /= np.linalg.norm(_RELAXED, axis=1, keepdims=True)
 _IS_LEG = np.isin(np.arange(JOINT_COUNT), joint_indices("knee", "ankle"))
 _IS_TRUNK = np.isin(np.arange(JOINT_COUNT), TRUNK)
 _RELAX_S = 1.5  # in which a lost limb sinks to there

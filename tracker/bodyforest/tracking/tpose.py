@@ -9,34 +9,33 @@ from numpy.typing import NDArray
 
 from bodyforest_protocol import JOINTS, PARENTS
 
-_UP, _DOWN, _LEFT, _FORWARD = (0.0, -1.0, 0.0), (0.0, 1.0, 0.0), (1.0, 0.0, 0.0), (0.0, 0.0, -1.0)
-
-# For the left side: the direction from the joint's parent, and that bone's length in metres on an adult of 1.7 m.
-_BONES = {
-    "pelvis": (_UP, 0.0),
-    "spine": (_UP, 0.25),
-    "neck": (_UP, 0.28),
-    "head": (_UP, 0.15),
-    "shoulder": (_LEFT, 0.18),
-    "elbow": (_LEFT, 0.27),
-    "wrist": (_LEFT, 0.25),
-    "hand": (_LEFT, 0.09),
-    "hip": (_LEFT, 0.10),
-    "knee": (_DOWN, 0.41),
-    "ankle": (_DOWN, 0.41),
-    "foot": (_FORWARD, 0.13),
+# From each joint's parent to it, for the left side: the median of the synthesiser's adults, whose joints models learn.
+_OFFSETS_M = {
+    "pelvis": (0.0, 0.0, 0.0),
+    "spine": (0.0, -0.259, -0.050),
+    "neck": (0.0, -0.265, 0.014),
+    "head": (0.0, -0.158, -0.052),
+    "shoulder": (0.174, 0.075, -0.012),
+    "elbow": (0.270, 0.0, 0.0),
+    "wrist": (0.237, 0.0, 0.0),
+    "hand": (0.063, 0.007, -0.023),
+    "hip": (0.096, 0.0, 0.0),
+    "knee": (0.0, 0.383, 0.0),
+    "ankle": (0.0, 0.436, 0.0),
+    "foot": (0.014, 0.051, -0.148),
 }
-_KINDS = [name.rpartition("_")[2] for name in JOINTS]
 _SIDE_SIGNS = [(-1, 1, 1) if name.startswith("right_") else (1, 1, 1) for name in JOINTS]
+_BONES_M = np.array([_OFFSETS_M[name.rpartition("_")[2]] for name in JOINTS]) * _SIDE_SIGNS + 0.0
 
-#: (20, 3): the unit direction from each joint's parent to it. The pelvis has no parent, and its row points up.
-REST_DIRECTIONS: NDArray[np.float64] = np.array([_BONES[kind][0] for kind in _KINDS]) * _SIDE_SIGNS + 0.0
 #: (20,): the distance from each joint's parent to it on an average adult; 0 for the pelvis.
-REST_LENGTHS_M: NDArray[np.float64] = np.array([_BONES[kind][1] for kind in _KINDS])
+REST_LENGTHS_M: NDArray[np.float64] = np.linalg.norm(_BONES_M, axis=1)
+#: (20, 3): the unit direction from each joint's parent to it. The pelvis has no parent, and its row points up.
+#: Limbs lie along the axes; the back curves, shoulders slope and feet slant as they do on a real body.
+REST_DIRECTIONS: NDArray[np.float64] = np.vstack([(0.0, -1.0, 0.0), _BONES_M[1:] / REST_LENGTHS_M[1:, None]])
 
 
 def _rest_positions_m() -> NDArray[np.float64]:
-    positions_m = REST_DIRECTIONS * REST_LENGTHS_M[:, None]
+    positions_m = _BONES_M.copy()
     for joint in range(1, len(JOINTS)):
         positions_m[joint] += positions_m[PARENTS[joint]]
     return positions_m
