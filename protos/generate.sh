@@ -8,3 +8,5 @@ tools=../.venv-protoc
 "$tools/bin/pip" install --quiet grpcio==1.66.0 grpcio-tools==1.66.0 'protobuf==5.27.*' mypy-protobuf==3.6.0
 PATH="$PWD/$tools/bin:$PATH" python -m grpc_tools.protoc --proto_path=. \
     --python_out=. --grpc_python_out=. --mypy_out=quiet:. bodyforest_protocol/v1/bodyforest.proto
+# The service stub is for users' own code, and has no types.
+echo '# mypy: ignore-errors' >> bodyforest_protocol/v1/bodyforest_pb2_grpc.py

@@ -3,6 +3,8 @@
 The writers fill a message in place, such as `request.frame`, which saves copying its image a second time.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +20,7 @@ VERSION_HEADER = "bodyforest-version"
 #: Room for the largest frame in floating point, and so for any result.
 MAX_MESSAGE_BYTES = MAX_SIDE_PX**2 * 4 + 2**20
 
-_DEPTH_TYPES = {
+_DEPTH_TYPES: dict[pb.DepthEncoding.ValueType, np.dtype[Any]] = {
     pb.DEPTH_ENCODING_UINT16_MILLIMETRES: np.dtype("<u2"),
     pb.DEPTH_ENCODING_FLOAT32_METRES: np.dtype("<f4"),
 }

@@ -8,10 +8,14 @@ from typing import Annotated
 import typer
 
 from bodyforest_server.commands.demo import demo
+from bodyforest_server.commands.evaluate import evaluate
+from bodyforest_server.commands.export import export
+from bodyforest_server.commands.inspect import inspect
 from bodyforest_server.commands.options import expand_groups
 from bodyforest_server.commands.record import record
 from bodyforest_server.commands.serve import serve
 from bodyforest_server.commands.track import track
+from bodyforest_server.commands.train import train
 from bodyforest_server.commands.watch import watch
 
 #: The optional packages, by the extra that installs each.
@@ -51,6 +55,10 @@ register(track)
 register(serve)
 register(watch)
 register(record)
+register(train)
+register(evaluate)
+register(export)
+register(inspect)
 
 
 def _cause(error: Exception) -> str | None:

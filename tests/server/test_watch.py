@@ -175,3 +175,19 @@ def test_a_clip_is_paced_looped_and_stamped_like_a_camera(tmp_path):
 def test_a_server_without_sources_says_so():
     with serving() as server, Client(str(server.address)) as client, pytest.raises(InputError, match="--source"):
         next(client.watch())
+
+
+def test_a_realsense_camera_comes_and_goes_through_the_real_sdk(monkeypatch):
+    realsense = pytest.importorskip("support.realsense", reason="needs pyrealsense2", exc_type=ImportError)
+    attached = realsense.plug_in(monkeypatch)
+    monkeypatch.setattr("bodyforest.sources.realsense.FRAME_TIMEOUT_S", 0.5)
+    sender = Collector()
+    with serving(sources={"realsense": ServedSource(open_source("realsense"))}, senders=[sender]) as server:
+        for _ in range(2):
+            wait_until(lambda: health(server) == "NOT_SERVING")
+            attached.append(realsense.SoftwareCamera())
+            sender.results.clear()
+            wait_until(lambda: attached[0].expose(np.full((48, 64), 2000)) or any(one.people for one in sender.results))
+            assert health(server) == "SERVING"
+            attached.clear()
+        wait_until(lambda: health(server) == "NOT_SERVING")

@@ -76,7 +76,7 @@ class SlabBackend:
             positions[0] = REST_POSITIONS_M + np.array(
                 [(near.nonzero()[1].mean() - frame.camera.cx) / frame.camera.fx * z, 0, z]
             )
-        parts = near * (np.arange(len(near))[:, None] % 31 + 1)
+        parts = near * (np.arange(len(near))[:, None] // 3 % 31 + 1)
         sure = np.full((count, 20), 0.95, np.float32)
         return Detections(np.ones(count, np.float32), positions, sure, parts.astype(np.uint8), near.astype(np.uint8))
 

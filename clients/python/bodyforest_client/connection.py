@@ -19,7 +19,7 @@ log = logging.getLogger("bodyforest_client")
 
 RETRY_PAUSE_S = 0.1
 UNARY = ("TrackFrame", "GetInfo")
-_RESPONSES = {
+_RESPONSES: dict[str, Any] = {
     "Track": pb.TrackResponse,
     "TrackFrame": pb.TrackFrameResponse,
     "Watch": pb.WatchResponse,

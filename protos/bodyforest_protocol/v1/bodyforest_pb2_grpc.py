@@ -247,3 +247,4 @@ class TrackingService(object):
             timeout,
             metadata,
             _registered_method=True)
+# mypy: ignore-errors

@@ -88,7 +88,7 @@ def serve(
 
     # How a camera is mounted says nothing of the cameras that clients send frames from.
     mounting = tracking.settings()
-    defaults = {name: mounting.pop(name) for name in ("smoothing", "max_people") if name in mounting}
+    defaults: dict[str, Any] = {name: mounting.pop(name) for name in ("smoothing", "max_people") if name in mounting}
     needing_source = {"osc": osc, "vmc": vmc, "camera": camera} | {
         name: getattr(tracking, name) for name in ("rotation", "mirror", "camera_to_world", "zone")
     }
