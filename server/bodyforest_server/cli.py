@@ -7,13 +7,16 @@ from typing import Annotated
 
 import typer
 
+from bodyforest_server.commands.bench import bench
 from bodyforest_server.commands.demo import demo
+from bodyforest_server.commands.doctor import doctor
 from bodyforest_server.commands.evaluate import evaluate
 from bodyforest_server.commands.export import export
 from bodyforest_server.commands.inspect import inspect
 from bodyforest_server.commands.options import expand_groups
 from bodyforest_server.commands.record import record
 from bodyforest_server.commands.serve import serve
+from bodyforest_server.commands.synth import synth
 from bodyforest_server.commands.track import track
 from bodyforest_server.commands.train import train
 from bodyforest_server.commands.watch import watch
@@ -55,10 +58,13 @@ register(track)
 register(serve)
 register(watch)
 register(record)
+register(synth)
 register(train)
 register(evaluate)
 register(export)
 register(inspect)
+register(bench)
+register(doctor)
 
 
 def _cause(error: Exception) -> str | None:

@@ -78,7 +78,8 @@ def _crossed(body: Body, dice: Dice) -> Arm:
 
 
 def _on_hip(body: Body, dice: Dice) -> Arm:
-    wrist = _near(body, dice, (0.02, -0.4, -0.04), (0.05, -0.3, 0.07)) + (body.volumes[1, 4], 0, 0)
+    wrist = _near(body, dice, (0.02, -0.4, -0.04), (0.05, -0.3, 0.07))
+    wrist[0] += body.volumes[1, 4]
     return _reach(body, wrist, (1, 0, dice.uniform(-0.8, 0.1)))
 
 

@@ -54,7 +54,8 @@ def _joints(vertices: Array, heads: Array, scale: float) -> Array:
     joints[1] = _middle(_trunk_slice(vertices, (joints[0, 1] + joints[2, 1]) / 2, scale))
     joints[3] = _middle(vertices[weight_of(rig.HEAD) > 0.6])
     joints[:4, 0] = 0
-    joints[[7, 15]] += 0.6 * (heads[[rig.FINGERS, rig.FINGERS + rig.RIGHT]] - joints[[7, 15]])
+    for joint, fingers in ((7, rig.FINGERS), (15, rig.FINGERS + rig.RIGHT)):
+        joints[joint] += 0.42 * (vertices[shapes()["weights"][:, fingers] > 0.5].mean(axis=0) - joints[joint])
     return np.asarray(joints)
 
 

@@ -13,6 +13,8 @@ from bodyforest_training.synthesis.geometry import Array
 from bodyforest_training.synthesis.sensors import Sensor
 from bodyforest_training.synthesis.view import View
 
+#: Inverse depth, returned light, and labels (256 * person + part, people from 1).
+Images = tuple[Array, Array, Array]
 _SPARE_PX = 512
 
 
@@ -30,17 +32,17 @@ class Noise:
     def __init__(self, view: View, pattern: Dice, flicker: Dice | None = None) -> None:
         self.dice, self._flicker, self._camera = pattern, flicker, view.camera
 
-    def __call__(self, cell: float) -> Array:
+    def __call__(self, cell: float, stretch: float = 1.0) -> Array:
         height, width = self._camera.height, self._camera.width
         cell_px = max(cell * self._camera.fx, 1.0)
-        rows, columns = int(height / cell_px) + 2, int(width / cell_px) + 2
+        rows, columns = int(height / cell_px) + 2, int(width / max(cell_px * stretch, 1.0)) + 2
 
         def window(dice: Dice) -> Array:
             y, x = dice.randrange(_SPARE_PX - 2), dice.randrange(_SPARE_PX - 2)
             return _white_noise(height, width)[y : y + rows, x : x + columns]
 
         cells = 0.8 * window(self.dice) + 0.6 * window(self._flicker) if self._flicker else window(self.dice)
-        if cell_px == 1:
+        if rows > height and columns > width:
             return np.ascontiguousarray(cells[:height, :width])
         return cv2.resize(cells, (width, height), interpolation=cv2.INTER_CUBIC)
 
@@ -60,9 +62,9 @@ def _above(share: float) -> float:
     return NormalDist().inv_cdf(min(max(1 - share, 1e-9), 1 - 1e-9))
 
 
-def _reshape(true: Array, labels: Array, sensor: Sensor, focal_px: float, noise: Noise) -> tuple[Array, Array]:
+def _reshape(exact: Images, sensor: Sensor, focal_px: float, noise: Noise) -> Images:
     """What matching over a window does to outlines: they swell, join, lose thin parts and blur."""
-    inverse = true
+    inverse, light, labels = exact
     for operation, radius in (
         (cv2.MORPH_OPEN, sensor.thin),
         (cv2.MORPH_CLOSE, sensor.bridge),
@@ -74,11 +76,14 @@ def _reshape(true: Array, labels: Array, sensor: Sensor, focal_px: float, noise:
     if sensor.smear * focal_px > 0.25:
         for _ in range(2):
             inverse = cv2.transpose(filters.smear_down(inverse, sensor.smear * focal_px, sensor.smear_step))
-    if inverse is not true and labels.any():
+    if inverse is not exact[0] and labels.any():
         reach_px = math.ceil((sensor.fatten + max(sensor.bridge, sensor.thin, 1.5 * sensor.smear)) * focal_px) + 1
         near_people = cv2.dilate((labels > 0).view(np.uint8), np.ones((2 * reach_px + 1,) * 2, np.uint8))
-        labels = filters.follow_depth(true, inverse, labels, near_people, reach_px, focal_px)
-    return inverse, labels
+        light, labels = filters.follow_depth(exact, inverse, near_people, reach_px, focal_px)
+    if sensor.warp:
+        wander = noise(sensor.warp_cell), noise(sensor.warp_cell)
+        return filters.warp((inverse, light, labels), *wander, sensor.warp * focal_px)
+    return inverse, light, labels
 
 
 def _sensor_plane(view: View) -> tuple[Array, Array]:
@@ -93,7 +98,8 @@ def _lost(inverse: Array, light: Array, sensor: Sensor, view: View, noise: Noise
     lost: Array = light <= 0
     if sensor.speckle:
         x, y = _sensor_plane(view)
-        needed = sensor.speckle * noise(sensor.speckle_cell) + sensor.vignette * ((x * x + y * y) / 2) ** 2
+        needed = sensor.vignette * ((x * x + y * y) / 2) ** 2
+        needed += sensor.speckle * noise(sensor.speckle_cell) + sensor.blotches * noise(0.12)
         lost = light * sensor.reach_m**2 < np.exp(np.minimum(needed, 30))
     if sensor.baseline_m:
         lost |= filters.shadows(inverse, sensor.baseline_m * view.camera.fx)
@@ -114,12 +120,9 @@ def _outside(sensor: Sensor, view: View) -> Array:
     return np.asarray(outside)
 
 
-def capture(true: Array, light: Array, labels: Array, sensor: Sensor, view: View, noise: Noise) -> tuple[Array, Array]:
-    """Millimetres and labels, from exact inverse depth, returned light and labels."""
-    inverse, labels = _reshape(true, labels, sensor, view.camera.fx, noise)
-    if sensor.warp:
-        wander = noise(sensor.warp_cell), noise(sensor.warp_cell)
-        inverse, labels = filters.warp(inverse, labels, *wander, sensor.warp * view.camera.fx)
+def capture(exact: Images, sensor: Sensor, view: View, noise: Noise) -> tuple[Array, Array]:
+    """The sensor's millimetres, and their labels."""
+    inverse, light, labels = _reshape(exact, sensor, view.camera.fx, noise)
     lost = _lost(inverse, light, sensor, view, noise)
     if sensor.false_matches:
         wrong = (noise(noise.dice.uniform(0.02, 0.08)) > _above(sensor.false_matches)) & (labels == 0)
@@ -128,7 +131,7 @@ def capture(true: Array, light: Array, labels: Array, sensor: Sensor, view: View
     if sensor.fills_holes:
         filters.fill_from_left(inverse, labels, lost)
     for sigma, cell in sensor.waves:
-        inverse = cv2.scaleAdd(noise(cell), sigma, inverse)
+        inverse = cv2.scaleAdd(noise(cell, sensor.wave_stretch), sigma, inverse)
     if sensor.quantum:
         inverse = np.rint(inverse / sensor.quantum) * sensor.quantum
     depth_m = 1 / np.maximum(inverse, 1e-3)

@@ -59,10 +59,22 @@ def _extras(bare: Body, dice: Dice, bulk_m: float) -> list[Array]:
     ]
     hair_m, pack_m = u(0.22, 0.45) * scale, u(0.12, 0.24) * scale
     sizes_and_places = {
-        LONG_HAIR: ((skull[0] * u(2.1, 2.7), hair_m, skull[2] * 1.7), head + (0, 0.8 * skull[1] - hair_m / 2, -0.05)),
-        HOOD: ((u(0.2, 0.3) * scale, u(0.1, 0.2) * scale, 0.2 * scale), neck + (0, u(-0.04, 0.03), -0.06 * scale)),
-        BACKPACK: ((u(0.26, 0.36) * scale, u(0.35, 0.5) * scale, pack_m), spine + (0, 0.05, -chest[6] - pack_m / 2.4)),
-        HAT: ((skull[0] * u(2.2, 4), u(0.04, 0.12), skull[2] * u(2.4, 3.2)), head + (0, 0.6 * skull[1], u(0, 0.04))),
+        LONG_HAIR: (
+            (skull[0] * u(2.1, 2.7), hair_m, skull[2] * 1.7),
+            np.add(head, (0, 0.8 * skull[1] - hair_m / 2, -0.05)),
+        ),
+        HOOD: (
+            (u(0.2, 0.3) * scale, u(0.1, 0.2) * scale, 0.2 * scale),
+            np.add(neck, (0, u(-0.04, 0.03), -0.06 * scale)),
+        ),
+        BACKPACK: (
+            (u(0.26, 0.36) * scale, u(0.35, 0.5) * scale, pack_m),
+            np.add(spine, (0, 0.05, -chest[6] - pack_m / 2.4)),
+        ),
+        HAT: (
+            (skull[0] * u(2.2, 4), u(0.04, 0.12), skull[2] * u(2.4, 3.2)),
+            np.add(head, (0, 0.6 * skull[1], u(0, 0.04))),
+        ),
     }
     rounded = (_EXTRAS[extra].vertices * size + at for extra, (size, at) in sizes_and_places.items())
     return [skirt + pelvis + (0, 0.12 * scale, hips[3]), *rounded]
@@ -193,7 +205,7 @@ def dress(bare: Body, dice: Dice) -> Figure:
     surface = bare.vertices_m + np.einsum("k,kvi->vi", np.array(amounts, np.float32), pushes[:-1]) + folds
 
     # Infrared reflectance, against a white wall's 1. Dark hair and some black cloth return almost nothing.
-    top, trousers = (dice.log_uniform(0.04, 0.4) if dice.chance(0.12) else u(0.5, 1.0) for _ in range(2))
+    top, trousers = (dice.log_uniform(0.04, 0.4) if dice.chance(0.09) else u(0.5, 1.0) for _ in range(2))
     hair = dice.log_uniform(0.008, 0.2) if dice.chance(0.4) else u(0.2, 0.8)
     worn = {
         SKIRT: (0.13, top),

@@ -7,19 +7,23 @@ import numpy as np
 from bodyforest_kernels.jit import kernel
 from bodyforest_training.synthesis.geometry import Array
 
+#: A reading farther than this from every surface near it is a flying pixel, and belongs to nobody.
+_FLYING_M = 0.4
+
 
 @kernel
-def warp(inverse: Array, labels: Array, right: Array, down: Array, amount_px: float) -> tuple[Array, Array]:
-    """Take each pixel and its label from a displaced one, never from a mixture."""
+def warp(images: tuple[Array, Array, Array], right: Array, down: Array, amount_px: float) -> tuple[Array, Array, Array]:
+    """Take each pixel of three images from the same displaced pixel, never from a mixture."""
+    inverse, light, labels = images
     height, width = inverse.shape
-    out, out_labels = np.empty_like(inverse), np.empty_like(labels)
+    out = np.empty_like(inverse), np.empty_like(light), np.empty_like(labels)
     amount, half = np.float32(amount_px), np.float32(0.5)
     for row in range(height):
         for column in range(width):
-            y = np.uint32(min(max(np.int32(np.float32(row) + amount * down[row, column] + half), 0), height - 1))
-            x = np.uint32(min(max(np.int32(np.float32(column) + amount * right[row, column] + half), 0), width - 1))
-            out[row, column], out_labels[row, column] = inverse[y, x], labels[y, x]
-    return out, out_labels
+            y = np.uint32(min(max(int(np.float32(row) + amount * down[row, column] + half), 0), height - 1))
+            x = np.uint32(min(max(int(np.float32(column) + amount * right[row, column] + half), 0), width - 1))
+            out[0][row, column], out[1][row, column], out[2][row, column] = inverse[y, x], light[y, x], labels[y, x]
+    return out
 
 
 @kernel
@@ -45,14 +49,15 @@ def smear_down(inverse: Array, sigma_px: float, largest_step: float) -> Array:
 
 @kernel
 def follow_depth(
-    true: Array, measured: Array, labels: Array, near_people: Array, reach_px: int, focal_px: float
-) -> Array:
-    """Give each pixel whose depth was changed the label of the nearby surface that is closest to its new depth.
+    exact: tuple[Array, Array, Array], measured: Array, near_people: Array, reach_px: int, focal_px: float
+) -> tuple[Array, Array]:
+    """Give each pixel whose depth was changed the light and label of the nearby surface closest to its new depth.
 
     It looks along eight spokes, and only where `near_people` is set and the change is over 3 cm.
     """
+    true, light, labels = exact
     height, width = true.shape
-    out = labels.copy()
+    out_light, out_labels = light.copy(), labels.copy()
     stride = max(1, reach_px // 8)
     for row in range(height):
         for column in range(width):
@@ -69,8 +74,11 @@ def follow_depth(
                         if 0 <= y < height and 0 <= x < width:
                             cost_m = abs(1 / max(true[y, x], 1e-3) - depth_m) + aside_m
                             if cost_m < best_m:
-                                best_m, out[row, column] = cost_m, labels[y, x]
-    return out
+                                best_m = cost_m
+                                out_light[row, column], out_labels[row, column] = light[y, x], labels[y, x]
+            if best_m > _FLYING_M:
+                out_labels[row, column] = 0
+    return out_light, out_labels
 
 
 @kernel
@@ -94,10 +102,7 @@ def fill_from_left(inverse: Array, labels: Array, lost: Array) -> None:
     """Fill holes in place with the last reading in their row, as RealSense's hole filter can."""
     for row in range(inverse.shape[0]):
         for column in range(1, inverse.shape[1]):
-            if (
-                lost[row, column]
-                and not lost[row, column - 1]
-                and labels[row, column - 1] // 256 in (0, labels[row, column] // 256)
-            ):
+            owner = labels[row, column - 1] // 256  # a person is never spread beyond their own outline
+            if lost[row, column] and not lost[row, column - 1] and owner in (0, labels[row, column] // 256):
                 inverse[row, column], labels[row, column] = inverse[row, column - 1], labels[row, column - 1]
                 lost[row, column] = False

@@ -96,15 +96,10 @@ def draw_actor(settings: SceneSettings, motions: Motions | None, dice: Dice) -> 
 
 
 def draw_count(settings: SceneSettings, dice: Dice, background_removed: bool) -> int:
+    """How many people a scene that is not empty has: mostly few."""
     low, high = settings.people
-    if high == 0 or (low == 0 and not background_removed and dice.chance(settings.empty_share / _kept(settings))):
-        return 0
     falloff = 2.5 if background_removed else 1.0
     return dice.pick({count: count**-falloff for count in range(max(low, 1), high + 1)})
-
-
-def _kept(settings: SceneSettings) -> float:
-    return 1 - settings.background_removed_share
 
 
 def draw_distance(settings: SceneSettings, dice: Dice) -> float:
@@ -130,22 +125,31 @@ def _collides(actor: Actor, joints_m: Array, others: list[tuple[Actor, Array]]) 
 
 
 def place_actors(actors: list[Actor], view: View, first_m: float, settings: SceneSettings, dice: Dice) -> list[Actor]:
-    """Stand the first `first_m` away and the rest anywhere or beside another. Whoever finds no place is left out."""
+    """Stand the first `first_m` away, and the rest anywhere, beside another, or all in a row as players stand.
+
+    Whoever finds no place is left out.
+    """
     placed: list[tuple[Actor, Array]] = []
     near_m, far_m = settings.distance_m
+    in_a_row = dice.chance(0.3)
     for actor in actors:
+        wants_head = dice.chance(0.75)
         for attempt in range(30):
-            if placed and dice.chance(0.4):
+            if placed and dice.chance(0.35):
                 x, z = dice.choice(placed)[1][0, ::2].tolist()
                 x, z = x + dice.sign() * dice.uniform(0.3, 0.9), min(max(z + dice.gauss(0, 0.4), -far_m), -near_m)
+            elif placed and in_a_row:
+                x, z = view.spot(dice.random(), min(max(first_m + dice.gauss(0, 0.3), near_m), far_m))
             elif placed or attempt > 3:
                 x, z = view.spot(dice.uniform(-0.03, 1.03), draw_distance(settings, dice))
             else:
                 x, z = view.spot(dice.triangular(-0.03, 1.03), first_m)
             candidate = actor.at(x, z, _draw_yaw(actor, settings, dice, x, z))
             joints_m = candidate.world_joints_m
+            seen = view.sees(joints_m)
+            framed = seen.sum() >= 4 and (seen[3] or not wants_head or attempt > 12)
             clear_of_lens = ((joints_m - view.at_m) ** 2).sum(axis=1).min() > 0.35**2
-            if clear_of_lens and view.share_in_view(joints_m) >= 0.2 and not _collides(actor, joints_m, placed):
+            if framed and clear_of_lens and not _collides(actor, joints_m, placed):
                 placed.append((candidate, joints_m))
                 break
     return [actor for actor, _ in placed]

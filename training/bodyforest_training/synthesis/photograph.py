@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from bodyforest_kernels.jit import kernel
 from bodyforest_protocol import JOINTS, PARTS
 from bodyforest_training.synthesis import raster
-from bodyforest_training.synthesis.capture import Noise, capture, remove_background
+from bodyforest_training.synthesis.capture import Images, Noise, capture, remove_background
 from bodyforest_training.synthesis.clothing import topology
 from bodyforest_training.synthesis.geometry import Array, moved
 from bodyforest_training.synthesis.people import Actor
@@ -54,8 +54,8 @@ class Stage:
     background_removed: bool
 
 
-def render(room: Thing, actors: Sequence[Actor], view: View) -> tuple[Array, Array, Array]:
-    """Exact inverse depth, returned light, and labels (256 * person + part, people from 1)."""
+def render(room: Thing, actors: Sequence[Actor], view: View) -> Images:
+    """What a perfect camera would see."""
     camera, mesh = view.camera, topology()
     lens, shape = (camera.fx, camera.fy, camera.cx, camera.cy), (camera.height, camera.width)
     canvas = np.zeros(shape, np.float32), np.zeros(shape, np.float32), np.zeros(shape, np.int32)
@@ -109,7 +109,7 @@ def _tags(actor: Actor, joints_m: Array, chest: Array, view: View, people: int) 
 
 
 def photograph(stage: Stage, actors: Sequence[Actor], view: View, noise: Noise, timestamp: float = 0.0) -> Scene:
-    depth_mm, labels = capture(*render(stage.room, actors, view), stage.sensor, view, noise)
+    depth_mm, labels = capture(render(stage.room, actors, view), stage.sensor, view, noise)
     if stage.background_removed:
         depth_mm, labels = remove_background(depth_mm, labels, view, noise)
     joints_m, rotations = np.empty((len(actors), len(JOINTS), 3)), np.empty((len(actors), len(JOINTS), 3, 3))

@@ -46,14 +46,15 @@ class _Floorplan:
         # As complex numbers, points on the floor turn and shift in one operation.
         self._ground = np.r_[people_m[:, 0] + 1j * people_m[:, 2], 0j]
         self._heights_m = np.r_[people_m[:, 1], view.at_m[1]]
+        self._clearances_m = np.r_[np.full(len(people_m), 0.12), dice.uniform(0.3, 0.8)]
 
     def stand(self, design: Design, x_m: float, z_m: float, yaw: float, may_hide: bool = True) -> None:
         u = self._dice.uniform
         size = (u(0.85, 1.15), u(0.88, 1.12), u(0.85, 1.15))
         half_width, top, half_depth = design.half_width_m * size[0], design.height_m * size[1], design.half_depth_m
         local = (self._ground - complex(x_m, z_m)) * complex(math.cos(yaw), math.sin(yaw))
-        inside = (abs(local.real) < half_width + 0.12) & (abs(local.imag) < half_depth * size[2] + 0.12)
-        if (inside & (self._heights_m < top + 0.2)).any():
+        gaps_m = np.maximum(abs(local.real) - half_width, abs(local.imag) - half_depth * size[2])
+        if (np.maximum(gaps_m, self._heights_m - top) < self._clearances_m).any():
             return
         if not may_hide and self._hides(x_m, z_m, max(half_width, half_depth), top):
             return
@@ -80,13 +81,13 @@ def _shell(low: Array, high: Array, dice: Dice) -> Thing:
     return builder.thing()
 
 
-def _bounds(occupied_m: Array, dice: Dice, least_depth_m: float) -> tuple[Array, Array]:
+def _bounds(occupied_m: Array, dice: Dice, least_depth_m: float, snug: bool) -> tuple[Array, Array]:
     """A room's corners in its own frame: a corridor, a small room with a wall just behind someone, or a hall."""
     low, high = occupied_m.min(axis=0) - 0.17, occupied_m.max(axis=0) + 0.17
-    corridor = dice.chance(0.12)
+    corridor = not snug and dice.chance(0.18)
     low[0] -= dice.uniform(0.2, 1.0) if corridor else dice.log_uniform(0.4, 6)
     high[0] += dice.uniform(0.2, 1.0) if corridor else dice.log_uniform(0.4, 6)
-    behind_m = dice.uniform(0.0, 0.9) if dice.chance(0.35) and not corridor else dice.log_uniform(0.8, 10)
+    behind_m = dice.triangular(0.0, 1.2, 0.1) if snug else dice.log_uniform(0.8, 10)
     low[2] = min(low[2], -least_depth_m) - behind_m
     high[2] += 1.0
     low[1], high[1] = 0.0, max(high[1] + 0.1, dice.triangular(2.3, 4.5, 2.4))
@@ -98,9 +99,11 @@ def build_room(people_m: Array, view: View, focus_m: float, amount: float, dice:
 
     `amount` scales the furniture, and `hiding` is the share of it that may stand in front of an upper body.
     """
-    yaw = dice.gauss(0, 0.08) if dice.chance(0.4) else dice.spread(math.pi / 4)
+    snug = dice.chance(0.42)
+    yaw = dice.gauss(0, 0.1) if dice.chance(0.65 if snug else 0.35) else dice.spread(math.pi / 4)
     to_world = transform(yaw=yaw)
-    low, high = _bounds(moved(np.r_[people_m, [view.at_m]], to_world.T), dice, 0.0 if len(people_m) else focus_m)
+    occupied_m = moved(np.r_[people_m, [view.at_m]], to_world.T)
+    low, high = _bounds(occupied_m, dice, 0.0 if len(people_m) else focus_m, snug)
     plan = _Floorplan(people_m, view, dice)
     plan.things.append(_shell(low, high, dice).placed(to_world))
     amount *= dice.triangular(0.0, 2.0, 0.7) if len(people_m) else dice.uniform(0.4, 2.0)
@@ -116,7 +119,7 @@ def build_room(people_m: Array, view: View, focus_m: float, amount: float, dice:
         for _ in range(dice.randint(0, 4)):
             loose(_CLOSE_UP, dice.uniform(0.1, 0.9), focus_m * dice.uniform(0.8, 1.4))
     for _ in range(round(amount * (5 - 1.2 * low[2]))):
-        loose(_LOOSE, dice.uniform(-0.1, 1.1), dice.uniform(0.7, max(min(-low[2], 9.0), 1.0)))
+        loose(_LOOSE, dice.uniform(-0.1, 1.1), dice.triangular(0.7, max(min(-low[2], 9.0), 1.0)))
 
     # The far, left and right walls: a corner, the way along the wall, its length, and the way its furniture faces.
     x0, _, z0 = low.tolist()

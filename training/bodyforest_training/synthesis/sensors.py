@@ -23,6 +23,7 @@ class Sensor:
     smear: float = 0.0  # sigma of the blur
     smear_step: float = 0.0  # the largest step in inverse depth that is blurred across
     waves: tuple[tuple[float, float], ...] = ()  # noise in inverse depth: (sigma, cell)
+    wave_stretch: float = 1.0  # their width over their height
     shot_noise_m: float = 0.0  # sigma of white noise on a white wall a metre away
     quantum: float = 0.0  # of inverse depth
     baseline_m: float = 0.0  # to the projector or second lens; positive casts shadows on the left of objects
@@ -32,6 +33,7 @@ class Sensor:
     reach_m: float = 1e3  # where a white wall becomes too dim
     speckle: float = 0.0  # sigma of the log of returned light
     speckle_cell: float = 0.01
+    blotches: float = 0.0  # the same over broad patches
     vignette: float = 0.0  # log of light lost at the sensor's corners
     false_matches: float = 0.0  # roughly the share of the image given a wrong depth
     fills_holes: bool = False
@@ -44,24 +46,26 @@ def _stereo(dice: Dice) -> Sensor:
     """From a sharp, holey raw stream (softness 0) to one that was decimated, filtered and filled (1)."""
     u, log = dice.uniform, dice.log_uniform
     softness = dice.random()
-    noise = log(0.0009, 0.0075)
+    noise = log(0.0009, 0.0065)
     return Sensor(
         kind="stereo",
-        warp=u(0.001, 0.005),
-        warp_cell=u(0.012, 0.04),
+        warp=u(0.001, 0.004),
+        warp_cell=u(0.012, 0.035) + 0.02 * softness,
         fatten=u(0, 0.005 + 0.006 * softness),
         bridge=u(0, 0.008 + 0.016 * softness),
         thin=u(0, 0.008) * dice.chance(0.35),
         smear=0.002 + softness * u(0.006, 0.018),
         smear_step=log(0.03, 0.25) + softness * u(0, 0.4),
-        waves=((noise * u(0.4, 1.0), u(0.01, 0.025)), (noise * u(0.4, 1.0), u(0.03, 0.1))),
+        waves=((noise * u(0.3, 0.9), u(0.01, 0.02) + 0.02 * softness), (noise * u(0.5, 1.2), u(0.04, 0.12))),
+        wave_stretch=log(0.7, 2.0),
         quantum=u(0.0005, 0.0022),
         baseline_m=dice.choice((0.05, 0.05, 0.055, 0.095)) * (u(0, 0.6) if dice.chance(softness) else 1.0),
         edge_loss=u(0, 1 - 0.75 * softness),
         edge_step=log(0.05, 0.25),
         edge_width=u(0, 0.008),
         reach_m=log(14, 200),
-        speckle=u(0.4, 1.3),
+        speckle=u(0.3, 1.0),
+        blotches=u(0.2, 1.2),
         speckle_cell=u(0.012, 0.05),
         false_matches=log(0.001, 0.04) * dice.chance(0.35),
         fills_holes=dice.chance(0.15),
@@ -89,7 +93,8 @@ def _structured_light(dice: Dice) -> Sensor:
         edge_step=log(0.02, 0.15),
         edge_width=u(0, 0.007),
         reach_m=log(6, 30),
-        speckle=u(0.2, 0.8),
+        speckle=u(0.15, 0.6),
+        blotches=u(0.1, 0.7),
         speckle_cell=u(0.008, 0.035),
         vignette=u(0, 1.2),
         fills_holes=dice.chance(0.04),
@@ -115,6 +120,7 @@ def _time_of_flight(dice: Dice) -> Sensor:
         reach_m=log(6.5, 25),
         speckle=u(0.15, 0.6),
         speckle_cell=0.003,
+        blotches=u(0, 0.3),
         vignette=u(0.5, 4.0),
         range_m=(u(0.2, 0.5), dice.pick({u(4.5, 8): 6, 15.0: 4})),
         aperture=u(0.95, 1.2) if dice.chance(0.3) else 2.0,

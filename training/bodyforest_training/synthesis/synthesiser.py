@@ -59,15 +59,18 @@ class Synthesiser:
 
     def scene(self, index: int) -> Scene:
         settings, dice = self.settings, Dice(f"scene {self.seed} {index}")
-        removed = settings.people[1] > 0 and dice.chance(settings.background_removed_share)
-        actors = [draw_actor(settings, self._motions, dice) for _ in range(draw_count(settings, dice, removed))]
+        lot, (fewest, most) = dice.random(), settings.people
+        removed = most > 0 and lot < settings.background_removed_share
+        empty = most == 0 or (fewest == 0 and not removed and lot > 1 - settings.empty_share)
+        count = 0 if empty else draw_count(settings, dice, removed)
+        actors = [draw_actor(settings, self._motions, dice) for _ in range(count)]
         if actors:
             distance_m = draw_distance(settings, dice)
             # The nearer someone is, the more a camera is aimed at their chest and not their middle.
             joints_m = actors[0].world_joints_m
-            aim_m = joints_m[2 if distance_m < 1.8 else dice.randrange(2), 1] - 0.1
+            aim_m = joints_m[2 if distance_m < 1.8 else dice.randrange(2), 1] - 0.05
         else:
-            distance_m, aim_m = dice.log_uniform(0.7, 4.5), dice.uniform(0.2, 1.2)
+            distance_m, aim_m = dice.log_uniform(0.9, 5.0), dice.uniform(0.2, 1.2)
         view = draw_view(settings, dice, distance_m, aim_m, aim_error_deg=6.0)
         actors = place_actors(actors, view, distance_m, settings, dice)
         people_m = np.concatenate([np.empty((0, 3)), *(actor.world_joints_m for actor in actors)])

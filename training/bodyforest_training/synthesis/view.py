@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from bodyforest_protocol import Camera, Floor
 from bodyforest_training.synthesis.dice import Dice
 from bodyforest_training.synthesis.geometry import Array, Triple, moved, transform
@@ -42,10 +44,10 @@ class View:
         x, y, z = self.from_world[:3, 1].tolist()
         return Floor((x, y, z), self.at_m[1], self.at_m[1], math.degrees(self.tilt), math.degrees(math.atan2(x, -y)))
 
-    def share_in_view(self, points_m: Array) -> float:
+    def sees(self, points_m: Array) -> Array:
         x, y, z = moved(points_m, self.from_world).T
         left, right, top, bottom = self.slopes
-        return float(((x > left * z) & (x < right * z) & (y > top * z) & (y < bottom * z)).mean())
+        return np.asarray((x > left * z) & (x < right * z) & (y > top * z) & (y < bottom * z))
 
     def spot(self, across: float, distance_m: float) -> tuple[float, float]:
         """World x and z of a place on the floor; `across` is 0 at the image's left edge and 1 at its right."""
