@@ -15,11 +15,16 @@ from bodyforest_kernels.jit import kernel
 
 MAX_HIDDEN_S = 3.0  # after which a person's id is retired
 _MAX_UNCONFIRMED_HIDDEN_S = 0.25
-_AGILITY = 0.25  # m^2/s^3
+_AGILITY = 0.15  # m^2/s^3
 _FIRST_SPEED_M_S = 1.0
 _REACH_M, _REACH_M_S = 1.0, 1.5  # nobody is found further than this from where they were expected
-_NEW_TRACK_COST = 14.0
-_UNCONFIRMED_COST = 4.0  # so that a stray candidate's track does not take over a person who has an id
+_COAST_S = 6.0  # in which a hidden person is expected to slow down
+_SURE_M, _DOUBT_M = 0.04, 0.25  # the error of a candidate's middle, and what having no confidence adds to it
+_SIZE_ERROR = 0.06  # as a share of the size, with the whole body in view
+_POSE_M, _POSE_S = 0.15, 0.4  # the difference of pose that costs 1, and for how long a pose is remembered
+_NEW_TRACK_COST, _NEW_SURE_COST = 7.0, 7.0  # the second counts by the candidate's confidence
+_WEAK_COST = 1.3  # for someone with an id to take a doubtful candidate
+_UNCONFIRMED_COST = 3.0  # so that a stray candidate's track does not take over a person who has an id
 _NEVER = 1e6
 
 
@@ -31,7 +36,7 @@ def _middle(joints_m: Array, confidences: Array) -> tuple[Vector, float]:
         weight = min(confidences[joint], 0.2) + 0.01
         total, weights = plus(total, at(joints_m, joint), weight), weights + weight
         sureness += confidences[joint] / len(TRUNK)
-    return scaled(total, 1 / weights), (0.04 + 0.2 * (1 - sureness) ** 2) ** 2
+    return scaled(total, 1 / weights), (_SURE_M + _DOUBT_M * (1 - sureness) ** 2) ** 2
 
 
 @kernel
@@ -49,8 +54,8 @@ def _likeness_cost(track: Any, joints_m: Array, confidences: Array, shift_m: Vec
         other = length(minus(place_m, at(track["position_m"], MIRRORED[joint])))
         weight = confidences[joint] * track["confidence"][joint]
         error, weights = error + weight * min(same, other, 0.4), weights + weight
-    size_error = math.log((found_m + 0.01) / (expected_m + 0.01)) / (0.03 + 0.15 / (bones + 0.5))
-    pose_cost = error / (weights + 1) / 0.06 * math.exp(-track["step_s"] / 0.4)
+    size_error = math.log((found_m + 0.01) / (expected_m + 0.01)) / (_SIZE_ERROR * (1 + 5 / (bones + 0.5)))
+    pose_cost = error / (weights + 1) / _POSE_M * math.exp(-track["step_s"] / _POSE_S)
     return 2 * math.log(1 + size_error * size_error / 4) + pose_cost
 
 
@@ -67,7 +72,7 @@ def price(tracks: Array, step_s: float, chances: Array, joints_m: Array, confide
     for candidate in range(len(chances)):
         middle_m, variance = _middle(joints_m[candidate], confidences[candidate])
         for column in range(SLOTS, costs.shape[1]):
-            costs[candidate, column] = _NEW_TRACK_COST * (0.5 + 0.5 * chances[candidate])
+            costs[candidate, column] = _NEW_TRACK_COST + _NEW_SURE_COST * chances[candidate]
         for slot in range(SLOTS):
             track = tracks[slot]
             costs[candidate, slot] = _NEVER
@@ -75,7 +80,7 @@ def price(tracks: Array, step_s: float, chances: Array, joints_m: Array, confide
                 continue
             hidden_s, path = track["step_s"], track["path"]
             shift_m = minus(middle_m, at(path, PLACE))
-            miss_m = plus(shift_m, at(path, VELOCITY), -hidden_s)
+            miss_m = plus(shift_m, at(path, VELOCITY), -hidden_s / (1 + hidden_s / _COAST_S))
             if min(length(miss_m), length(shift_m)) > _REACH_M + _REACH_M_S * hidden_s:
                 continue
             total = widened(at(path, SPREAD), hidden_s, _AGILITY)[0] + variance
@@ -83,7 +88,7 @@ def price(tracks: Array, step_s: float, chances: Array, joints_m: Array, confide
             cost = 3 * math.log(1 + dot(miss_m, miss_m) / (4 * total)) + math.log(total / 0.01)
             cost += _likeness_cost(track, joints_m[candidate], confidences[candidate], shift_m)
             if track["id"]:
-                cost += 2 * (1 - chances[candidate])
+                cost += _WEAK_COST * (1 - chances[candidate])
             else:
                 cost += _UNCONFIRMED_COST * chances[candidate]
             costs[candidate, slot] = min(cost, _NEVER)

@@ -22,10 +22,13 @@ _MIN_HEIGHT_M, _MAX_HEIGHT_M = 0.12, 6.0
 _MIN_REACH_M = 1.3  # a plane that is only seen nearer than this may be the desk that the camera stands on
 _SUNK_M = 0.15
 _TRIALS = 32
-_MIN_SUPPORT = 14  # points
+_MIN_SUPPORT = 18  # points
+_ON_M, _ON_SLOPE = 0.01, 0.008  # a point is on a plane within this, plus this share of its depth
+_BENEATH_M, _BENEATH_SLOPE = 0.04, 0.025
+_FIT_WIDTH = 1.6  # points count in the fit out to this many times that
 _BENEATH_COST = 3  # a point beneath a plane cancels this many on it
 _MAX_BENEATH = 0.025  # as a share of all points: shiny floors mirror a few
-_ALIKE = math.cos(math.radians(30))
+_ALIKE = math.cos(math.radians(22))  # how far the surface at a point may lean from the plane
 _DRAWS = np.random.default_rng(0).random(4099)  # a fixed table, so that a stream's results can be repeated
 
 
@@ -93,13 +96,13 @@ def _score(points_m: Array, level: Array, count: int, normal: Vector, height_m: 
     for i in range(count):
         above_m = x * level[0, i] + y * level[1, i] + z * level[2, i] + height
         alike = x * level[3, i] + y * level[4, i] + z * level[5, i] > np.float32(_ALIKE)
-        on_it = alike & (abs(above_m) < np.float32(0.01) + np.float32(0.008) * level[2, i])
+        on_it = alike & (abs(above_m) < np.float32(_ON_M) + np.float32(_ON_SLOPE) * level[2, i])
         support, far = np.int32(support + on_it), np.int32(far + (on_it & (level[2, i] > np.float32(_MIN_REACH_M))))
     if far < _MIN_SUPPORT // 2:
         return 0
     for i in range(POINTS):
         above_m = x * points_m[0, i] + y * points_m[1, i] + z * points_m[2, i] + height
-        beneath = np.int32(beneath + (above_m < np.float32(-0.04) - np.float32(0.035) * points_m[2, i]))
+        beneath = np.int32(beneath + (above_m < np.float32(-_BENEATH_M) - np.float32(_BENEATH_SLOPE) * points_m[2, i]))
         readings = np.int32(readings + (points_m[2, i] > 0))
     return 0 if beneath > _MAX_BENEATH * readings else int(support - _BENEATH_COST * beneath)
 
@@ -110,7 +113,7 @@ def _refined(level: Array, count: int, normal: Vector, height_m: float, toleranc
     first, second, third, target = ZERO, ZERO, ZERO, ZERO
     for i in range(count):
         point_m = _point(level, i)
-        error = (dot(normal, point_m) + height_m) / (tolerance * (0.01 + 0.008 * point_m[2]))
+        error = (dot(normal, point_m) + height_m) / (tolerance * (_ON_M + _ON_SLOPE * point_m[2]))
         if abs(error) < 1 and normal[0] * level[3, i] + normal[1] * level[4, i] + normal[2] * level[5, i] > _ALIKE:
             weighted = scaled(point_m, ((1 - error * error) / point_m[2]) ** 2)
             first, second = plus(first, weighted, point_m[0]), plus(second, weighted, point_m[1])
@@ -149,8 +152,8 @@ def find_floor(points_m: Array, level: Array, normal: Vector, height_m: float, s
             best, normal, height_m = score, tried, -dot(tried, corner_m)
     if best <= 0:
         return normal, height_m, 0
-    for tolerance in (2.0, 1.5, 1.0):
-        normal, height_m = _refined(level, count, normal, height_m, tolerance)
+    for widening in (1.5, 1.2, 1.0):
+        normal, height_m = _refined(level, count, normal, height_m, widening * _FIT_WIDTH)
     best = _score(points_m, level, count, normal, height_m)
     return normal, height_m, best if best >= _MIN_SUPPORT else 0
 

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from bodyforest.tracking.state import JOINT_COUNT, MIN_EVIDENCE, TRUNK
+from bodyforest.tracking.state import JOINT_COUNT, MIN_EVIDENCE, joint_indices
 from bodyforest.tracking.vectors import Array, Quaternion, Vector, at, product
 from bodyforest_kernels.jit import kernel
 
 # How far behind the surface that the camera sees a joint can lie and still be seen through its own flesh.
 _MAX_BURIED_M = np.full(JOINT_COUNT, 0.14)
-_MAX_BURIED_M[TRUNK] = 0.24
+_MAX_BURIED_M[joint_indices("pelvis", "spine", "neck", "head")] = 0.22
+_MAX_BURIED_M[joint_indices("hip")] = 0.18
 _MAX_PROUD_M = 0.10
 _PROBE_M = 0.035  # limbs are thin, so the surface is also looked for this far round the joint
+_PROBES = np.array([(across, down) for across in (0, -1, 1) for down in (0, -1, 1)])
 _BLOCK_PX = 64
 
 
@@ -76,7 +78,7 @@ def mark_seen(
             if not (track["evidence"][joint] >= MIN_EVIDENCE and z_m > 0.01 and 0 <= u < width and 0 <= v < height):
                 continue
             reach_px = _PROBE_M * focal_px / z_m
-            for across, down in ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)):
+            for across, down in _PROBES:
                 column = min(max(int(u + across * reach_px), 0), width - 1)
                 row = min(max(int(v + down * reach_px), 0), height - 1)
                 buried_m = z_m - depth_mm[row, column] / 1000
