@@ -1,6 +1,6 @@
 """bodyforest demo"""
 
-import sys
+import os
 from typing import Annotated
 
 import typer
@@ -20,4 +20,4 @@ def demo(
     """Serve a short synthetic clip, stream it through the client, and show what was found."""
     from bodyforest_server.demo import run_demo
 
-    run_demo(model, backend, threads, stay=sys.stdin.isatty() and sys.stdout.isatty() if stay is None else stay)
+    run_demo(model, backend, threads, stay=os.isatty(0) and os.isatty(1) if stay is None else stay)
