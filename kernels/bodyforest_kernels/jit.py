@@ -17,5 +17,5 @@ def kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """A small helper that is compiled into the kernels that call it."""
-    return cast(F, numba.njit(inline="always", error_model="numpy", fastmath=_FAST_MATH)(function))
+    """A small helper that is compiled into its callers: by LLVM, since numba's own inlining leaves reference counts."""
+    return cast(F, numba.njit(forceinline=True, error_model="numpy", fastmath=_FAST_MATH)(function))

@@ -26,9 +26,18 @@ def _checksum(description: str, arrays: Arrays) -> str:
     return digest.hexdigest()
 
 
-def save_model(model: Model, path: Path) -> None:
+def _contents(model: Model) -> tuple[str, Arrays]:
     outline, arrays = flatten(model)
-    description = json.dumps({"format_version": FORMAT_VERSION, "parts": PARTS, "joints": JOINTS, "model": outline})
+    return json.dumps({"format_version": FORMAT_VERSION, "parts": PARTS, "joints": JOINTS, "model": outline}), arrays
+
+
+def fingerprint(model: Model) -> str:
+    """The checksum in the model's file."""
+    return _checksum(*_contents(model))
+
+
+def save_model(model: Model, path: Path) -> None:
+    description, arrays = _contents(model)
     metadata = {"bodyforest": description, "sha256": _checksum(description, arrays)}
     with atomic_path(path) as partial:
         partial.write_bytes(safetensors.numpy.save(arrays, metadata))

@@ -50,6 +50,16 @@ def assert_same_detections(got, want):
     assert np.mean(got.person_map != want.person_map) < 0.005
 
 
+def expected(open_on, kind, frame):
+    """The reference's Detections. For a network they start from the back end's own Evidence, once that has passed."""
+    reference = ReferenceBackend(model_of(kind))
+    if kind in NETWORKS:
+        evidence = open_on(model_of(kind)).evidence(frame)
+        assert_same_evidence(evidence, reference.evidence(frame), kind)
+        reference.evidence = lambda _: evidence
+    return reference.detect(frame)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_evidence_at_odd_sizes_and_borders(open_on, kind):
     backend, reference = open_on(model_of(kind)), ReferenceBackend(model_of(kind))
@@ -63,7 +73,7 @@ def test_evidence_at_odd_sizes_and_borders(open_on, kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_people_and_maps(open_on, kind):
     frame = random_frame(203, 151, seed=7, wall=False)
-    want = ReferenceBackend(model_of(kind)).detect(frame)
+    want = expected(open_on, kind, frame)
     assert len(want.confidences) and want.person_map.any()
     assert_same_detections(open_on(model_of(kind)).detect(frame), want)
 
@@ -107,6 +117,6 @@ def test_two_trackers_at_once(open_on, kind):
 
     with ThreadPoolExecutor(2) as pool:
         for frame, results in zip(frames, pool.map(stream, frames), strict=True):
-            want = ReferenceBackend(model).detect(frame)
+            want = expected(open_on, kind, frame)
             for got in results:
                 assert_same_detections(got, want)

@@ -1,0 +1,1 @@
+"""Synthesis, trainers and evaluation. Needs the `train` extra."""

@@ -53,7 +53,7 @@ def group_cells(
     starts: I32,
 ) -> int:
     """Fill the last four arguments, and return the number of candidates."""
-    count = 0
+    count = np.intp(0)
     for i in range(len(cells)):
         row, column = divmod(np.uint32(cells[i]), np.uint32(len(slopes_x)))
         z = np.float32(cell_mm[np.uint32(cells[i])]) / np.float32(1000)
@@ -116,7 +116,7 @@ def place_joints(
     for c in range(len(anchors)):
         own = members[starts[c] : starts[c + 1]]
         for joint in range(first_joint, stop_joint):
-            count = 0
+            count = np.intp(0)
             for member in own:
                 i = np.uint32(member)
                 x, y, z = _target(surfaces, votes, i, joint)

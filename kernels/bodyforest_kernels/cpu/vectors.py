@@ -12,9 +12,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bodyforest_kernels.jit import inlined
-from bodyforest_kernels.structures.backbone import CHANNEL_MULTIPLE
 
 _INT = ir.IntType(32)
+#: Every row here is a multiple of this long. LLVM keeps only vectors of a power of two in registers.
+_LANES = 16
 
 
 def _vector_at(builder: Any, pointer: Any, index: Any, lanes: int) -> Any:
@@ -32,9 +33,9 @@ def _pointers(context: Any, builder: Any, signature: Any, arguments: Any) -> lis
 def _dot_bytes(_typing: Any, unsigned: Any, _row: Any, signed: Any, _other_row: Any, _length: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         left, left_row, right, right_row, length = _pointers(context, builder, signature, arguments)
-        wide = ir.VectorType(_INT, CHANNEL_MULTIPLE)
+        wide = ir.VectorType(_INT, _LANES)
         total = cgutils.alloca_once_value(builder, ir.Constant(wide, None))
-        with cgutils.for_range_slice(builder, length.type(0), length, length.type(CHANNEL_MULTIPLE)) as (at, _):
+        with cgutils.for_range_slice(builder, length.type(0), length, length.type(_LANES)) as (at, _):
             a, b = (
                 builder.load(_vector_at(builder, data, builder.add(builder.mul(row, length), at), wide.count), align=1)
                 for data, row in ((left, left_row), (right, right_row))
@@ -52,22 +53,28 @@ def _dot_bytes(_typing: Any, unsigned: Any, _row: Any, signed: Any, _other_row: 
 def _add_product(_typing: Any, out: Any, _row: Any, x: Any, matrices: Any, _which: Any, _rows: Any, width: Any) -> Any:
     if not isinstance(width, numba.types.IntegerLiteral):
         return None
-    lanes = width.literal_value
+    values = width.literal_value
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         outs, row, factors, data, which, rows, _ = _pointers(context, builder, signature, arguments)
-        vector = ir.VectorType(ir.FloatType(), lanes)
-        target = _vector_at(builder, outs, builder.mul(row, row.type(lanes)), lanes)
-        total = cgutils.alloca_once_value(builder, builder.load(target, align=4))
+        vector, offsets = ir.VectorType(ir.FloatType(), _LANES), range(0, values, _LANES)
+
+        def pieces(matrix: Any, index: Any) -> list[Any]:
+            start = builder.mul(index, index.type(values))
+            return [_vector_at(builder, matrix, builder.add(start, start.type(at)), _LANES) for at in offsets]
+
+        targets = pieces(outs, row)
+        totals = [cgutils.alloca_once_value(builder, builder.load(target, align=4)) for target in targets]
         with cgutils.for_range(builder, rows) as loop:
-            start = builder.mul(builder.add(builder.mul(which, rows), loop.index), rows.type(lanes))
             one = builder.insert_element(vector(None), builder.load(builder.gep(factors, [loop.index])), _INT(0))
-            factor = builder.shuffle_vector(one, one, ir.VectorType(_INT, lanes)(None))
-            term = builder.fmul(
-                factor, builder.load(_vector_at(builder, data, start, lanes), align=4), flags=["contract"]
-            )
-            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-        builder.store(builder.load(total), target, align=4)
+            factor = builder.shuffle_vector(one, one, ir.VectorType(_INT, _LANES)(None))
+            for total, piece in zip(
+                totals, pieces(data, builder.add(builder.mul(which, rows), loop.index)), strict=True
+            ):
+                term = builder.fmul(factor, builder.load(piece, align=4), flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        for total, target in zip(totals, targets, strict=True):
+            builder.store(builder.load(total), target, align=4)
         return context.get_dummy_value()
 
     return numba.void(out, numba.intp, x, matrices, numba.intp, numba.intp, width), generate

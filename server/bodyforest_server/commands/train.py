@@ -1,0 +1,33 @@
+"""`bodyforest train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bodyforest_server.commands.scene_options import SceneOptions
+
+
+def train(
+    kind: Annotated[str, typer.Argument(help="forest, structured, neural, dndf, hybrid or cnn.")],
+    *,
+    recipe: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="TOML whose keys replace those of the kind's shipped recipe.")
+    ] = None,
+    start: Annotated[str | None, typer.Option("--from", metavar="NAME|FILE", help="A model to fine-tune.")] = None,
+    folder: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="For checkpoints, curves and model.safetensors.", show_default="runs/KIND"),
+    ] = None,
+    device: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or cuda.")] = "auto",
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster to grow the trees on.")] = None,
+    data: SceneOptions,
+) -> None:
+    """Train a model on synthetic depth. The same command again resumes."""
+    from bodyforest_training.recipes import load_recipe, read_table
+    from bodyforest_training.training import Job, train_model
+
+    chosen = load_recipe(kind, *([read_table(recipe)] if recipe else []))
+    job = Job(folder or Path("runs", kind), data.scenes, data.motions, start, device, data.workers, cluster)
+    if model_file := train_model(chosen, job):
+        print(model_file)

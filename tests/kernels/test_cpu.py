@@ -1,0 +1,44 @@
+import gc
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from bodyforest_kernels.cpu.team import Team
+from bodyforest_kernels.cpu.vectors import exp
+
+
+def test_the_vector_exponential_is_as_close_as_it_says():
+    x = np.linspace(-24, 24, 999, dtype=np.float32)
+    np.testing.assert_allclose([exp(value) for value in x], np.exp(x.astype(float)), rtol=2e-5)
+
+
+def test_a_team_reports_a_lanes_error_and_carries_on_and_its_threads_end_with_it():
+    before = set(threading.enumerate())
+    team = Team(3)
+    lanes = set(threading.enumerate()) - before
+    with pytest.raises(ZeroDivisionError):
+        team.run(lambda lane: 1 / (lane - 1))
+    assert team.run(lambda lane: lane) == [0, 1, 2]
+    del team
+    gc.collect()
+    deadline = time.monotonic() + 10
+    while any(lane.is_alive() for lane in lanes) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert len(lanes) == 2 and not any(lane.is_alive() for lane in lanes)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}, {"NUMBA_BOUNDSCHECK": "1"}],
+    ids=["portable", "bounds"],
+)
+def test_the_kernels_hold_without_wide_vectors_and_stay_within_their_arrays(setting, tmp_path, pytestconfig):
+    command = [sys.executable, "-m", "pytest", "-q", "tests/models/test_backends.py", "-k", "cpu and not threads"]
+    environment = os.environ | setting | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(command, env=environment, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:]

@@ -1,0 +1,116 @@
+import hashlib
+import json
+import struct
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from support.models import random_frame, random_model
+
+from bodyforest_models import KINDS, load_model, open_backend, save_model
+from bodyforest_models.tree_of_arrays import flatten
+from bodyforest_protocol import InputError
+
+
+def saved(tmp_path, kind):
+    path = tmp_path / f"{kind}.safetensors"
+    save_model(random_model(kind), path)
+    return path
+
+
+def read_by_the_specification(path):
+    data = path.read_bytes()
+    header = json.loads(data[8 : 8 + struct.unpack("<Q", data[:8])[0]])
+    return json.loads(header["__metadata__"]["bodyforest"]), safetensors.numpy.load(data)
+
+
+def write_by_the_specification(path, description, arrays):
+    text = json.dumps(description)
+    checksum = hashlib.sha256(text.encode() + b"".join(arrays[name].tobytes() for name in sorted(arrays)))
+    path.write_bytes(safetensors.numpy.save(arrays, {"bodyforest": text, "sha256": checksum.hexdigest()}))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_model_comes_back_whole_and_is_shared(tmp_path, kind):
+    path = saved(tmp_path, kind)
+    write_by_the_specification(path, *read_by_the_specification(path))
+    (want_outline, want), (outline, got) = flatten(random_model(kind)), flatten(load_model(path))
+    assert outline == want_outline and got.keys() == want.keys()
+    assert all(got[name].dtype == want[name].dtype and np.array_equal(got[name], want[name]) for name in want)
+    assert load_model(path) is load_model(str(path))
+
+
+def test_a_replaced_file_is_read_again(tmp_path):
+    path = saved(tmp_path, "forest")
+    load_model(path)
+    save_model(random_model("cnn"), path)
+    assert load_model(path).kind == "cnn"
+
+
+def test_truncated_and_altered_files_are_refused(tmp_path):
+    data, rng = saved(tmp_path, "hybrid").read_bytes(), np.random.default_rng(0)
+    damaged = [data[:length] for length in (0, 7, 100, len(data) // 2, len(data) - 1)]
+    for at in (*rng.integers(len(data), size=30), *rng.integers(4000, size=60)):
+        damaged.append(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
+    for index, content in enumerate(damaged):
+        (path := tmp_path / f"{index}.safetensors").write_bytes(content)
+        with pytest.raises(InputError, match="not a usable model"):
+            load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "change", "message"),
+    [
+        ("forest", "head.leaves.parts", lambda a: a + 32, "leaf parts"),
+        ("forest", "head.leaves.votes.joints", lambda a: a + 20, "vote joints"),
+        ("forest", "head.leaves.shares", lambda a: a | 128, "more than 255"),
+        ("forest", "head.splits.probes", lambda a: a[1:], "thresholds_mm has shape"),
+        ("forest", "head.splits.thresholds_mm", lambda a: a.astype(np.int32), "int16"),
+        ("forest", "head.trees.split_bits", lambda a: a[::-1].copy(), "breadth-first"),
+        ("forest", "gates.0.presence", lambda a: a[1:], "presence"),
+        ("structured", "head.leaves.patches", lambda a: a[:, 1:, 1:].copy(), "odd side"),
+        ("hybrid", "head.leaves.vote_weights", lambda a: a[:, :16].copy(), "channels"),
+        ("hybrid", "head.leaves.vote_bias", lambda a: a * np.nan, "vote_bias"),
+        ("hybrid", "backbone.layers.1.weights", lambda a: a[..., :16].copy(), "layer 1"),
+        ("hybrid", "backbone.layers.0.weights", lambda a: a | 127, "-64 to 64"),
+    ],
+)
+def test_arrays_that_would_mislead_a_kernel_are_refused_despite_a_good_checksum(tmp_path, kind, name, change, message):
+    description, arrays = read_by_the_specification(path := saved(tmp_path, kind))
+    write_by_the_specification(path, description, arrays | {name: change(arrays[name])})
+    with pytest.raises(InputError, match=message):
+        load_model(path)
+
+
+def places(outline):
+    for key in range(len(outline)) if isinstance(outline, list) else list(outline):
+        yield outline, key
+        if isinstance(outline[key], dict | list):
+            yield from places(outline[key])
+
+
+@pytest.mark.parametrize("kind", ["structured", "dndf"])
+def test_any_wrong_value_in_the_outline_is_refused_or_harmless(tmp_path, kind):
+    description, arrays = read_by_the_specification(path := saved(tmp_path, kind))
+    refused = 0
+    for holder, key in places(description["model"]):
+        right = holder[key]
+        for wrong in (None, -1, 10**12, 0.5, "text", [], {}):
+            holder[key] = wrong
+            write_by_the_specification(path := tmp_path / f"{refused}-{key}-{wrong}", description, arrays)
+            try:
+                open_backend(load_model(path), "cpu").detect(random_frame(32, 24))
+            except InputError:
+                refused += 1
+            path.unlink()
+        holder[key] = right
+    assert refused > 200
+
+
+def test_a_later_format_and_an_unknown_name_are_named(tmp_path):
+    description, arrays = read_by_the_specification(path := saved(tmp_path, "cnn"))
+    write_by_the_specification(path, description | {"format_version": 2}, arrays)
+    with pytest.raises(InputError, match="format version 2"):
+        load_model(path)
+    with pytest.raises(InputError, match="give one of default, forest"):
+        load_model("frost")

@@ -1,0 +1,34 @@
+"""Which reported person is which true one."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from bodyforest_kernels.arrays import F32, U8, Bool
+from bodyforest_training.synthesis import Scene
+
+HIT_M = 0.10
+#: A match needs this median distance over the visible joints, or less,
+MATCH_M = 0.35
+#: and at least this share of the reported pixels on that person.
+MATCH_OVERLAP = 0.3
+
+
+def match_people(scene: Scene, positions_m: F32, person_map: U8) -> dict[int, int]:
+    """From rows of `positions_m` to rows of the scene, one to one."""
+    found, true = len(positions_m), len(scene.joints_m)
+    pairs = person_map[person_map > 0].astype(np.intp) * (true + 1) + scene.person_map[person_map > 0]
+    shared = np.bincount(pairs, minlength=(found + 1) * (true + 1)).reshape(found + 1, true + 1)[1:]
+    distances_m = np.full((found, true), 1e3)
+    for one, other in np.argwhere(shared[:, 1:] > MATCH_OVERLAP * shared.sum(1, keepdims=True)):
+        seen = scene.visible[other] if scene.visible[other].any() else slice(None)
+        distances_m[one, other] = np.median(np.linalg.norm(positions_m[one] - scene.joints_m[other], axis=1)[seen])
+    rows, columns = linear_sum_assignment(np.minimum(distances_m, MATCH_M))
+    return {int(one): int(other) for one, other in zip(rows, columns, strict=True) if distances_m[one, other] < MATCH_M}
+
+
+def hits(scene: Scene, positions_m: F32, matches: dict[int, int]) -> Bool:
+    """For each reported joint, whether it is within HIT_M of the true one."""
+    within = np.zeros(positions_m.shape[:2], bool)
+    for one, other in matches.items():
+        within[one] = np.linalg.norm(positions_m[one] - scene.joints_m[other], axis=1) < HIT_M
+    return within

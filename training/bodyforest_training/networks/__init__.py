@@ -1,0 +1,1 @@
+"""The kinds with a convolutional backbone: `dndf`, `hybrid` and `cnn`."""

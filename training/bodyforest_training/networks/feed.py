@@ -1,0 +1,121 @@
+"""Keeping a network fed: worker processes make images while steps draw from a pool of the newest."""
+
+import itertools
+import queue
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from bodyforest_kernels.cpu.image import encode, padded_work
+from bodyforest_kernels.grid import CELL_PX
+from bodyforest_kernels.structures.backbone import INPUT_CHANNELS
+from bodyforest_kernels.structures.leaves import JOINT_COUNT
+from bodyforest_training.scenes import MAX_PEOPLE, Scenes
+
+
+class Batch(NamedTuple):
+    """Each has a row for every image, and a value for every cell."""
+
+    encoded: Tensor
+    depth_mm: Tensor  # int16; negative beyond 32 m and for no reading
+    parts: Tensor
+    people: Tensor
+    slopes_x: Tensor
+    slopes_y: Tensor
+    joints_m: Tensor  # (images, MAX_PEOPLE, 20, 3)
+
+
+def make_batch(scenes: Scenes, indices: range) -> Batch:
+    rows, columns = (side // CELL_PX for side in scenes.shape)
+    encoded = np.empty((len(indices), rows, columns, INPUT_CHANNELS), np.uint8)
+    joints_m = np.zeros((len(indices), MAX_PEOPLE, JOINT_COUNT, 3), np.float32)
+    padded, planes = padded_work(scenes.shape), []
+    for image, example in enumerate(map(scenes.example, indices)):
+        encode(example.work.ravel(), padded, encoded[image])
+        joints_m[image, : len(example.joints_m)] = example.joints_m
+        maps = (plane[::CELL_PX, ::CELL_PX] for plane in (example.work.view(np.int16), example.parts, example.people))
+        planes.append((*maps, example.slopes_x[::CELL_PX], example.slopes_y[::CELL_PX]))
+    return Batch(*map(torch.from_numpy, (encoded, *map(np.stack, zip(*planes, strict=True)), joints_m)))
+
+
+class _Chunks(Dataset[Batch]):
+    def __init__(self, scenes: Scenes, size: int) -> None:
+        self._scenes, self._size = scenes, size
+
+    def __getitem__(self, chunk: int) -> Batch:
+        return make_batch(self._scenes, range(chunk * self._size, (chunk + 1) * self._size))
+
+
+class Pool:
+    """A ring of images on the device. `made` counts those that have entered it."""
+
+    def __init__(self, arrivals: queue.Queue[Batch | Exception], capacity: int, device: torch.device) -> None:
+        self._arrivals, self.made = arrivals, 0
+        first = self._receive()
+        self._capacity = -(-capacity // len(first.parts)) * len(first.parts)
+        self._ring = Batch(*(torch.empty((self._capacity, *t.shape[1:]), dtype=t.dtype, device=device) for t in first))
+        self._add(first)
+
+    def _receive(self) -> Batch:
+        if isinstance(chunk := self._arrivals.get(), Exception):
+            raise chunk
+        return chunk
+
+    def _add(self, chunk: Batch) -> None:
+        at = self.made % self._capacity
+        for ring, new in zip(self._ring, chunk, strict=True):
+            ring[at : at + len(new)].copy_(new, non_blocking=True)
+        self.made += len(chunk.parts)
+
+    def refill(self, at_least: float) -> None:
+        """Take in what has arrived, and wait for more until `at_least` images have been made."""
+        for _ in range(self._arrivals.qsize()):
+            self._add(self._receive())
+        while self.made < at_least:
+            self._add(self._receive())
+
+    def draw(self, picks: Tensor) -> None:
+        picks.random_(min(self.made, self._capacity))
+
+    def batch(self, picks: Tensor) -> Batch:
+        return Batch(*(ring[picks] for ring in self._ring))
+
+
+@contextmanager
+def feeding(
+    scenes: Scenes, chunks: range, chunk_images: int, capacity: int, workers: int, device: torch.device
+) -> Iterator[Pool]:
+    """A pool that is fed with the scenes of `chunks`, in order. With no workers, a thread makes them."""
+    loader = DataLoader(
+        _Chunks(scenes, chunk_images),
+        batch_size=None,
+        sampler=chunks,
+        num_workers=workers,
+        pin_memory=device.type == "cuda",
+        multiprocessing_context="spawn" if workers else None,
+    )
+    arrivals: queue.Queue[Batch | Exception] = queue.Queue(4)
+    stopping = threading.Event()
+
+    def fetch() -> None:
+        try:
+            for chunk in itertools.takewhile(lambda _: not stopping.is_set(), loader):
+                arrivals.put(chunk)
+        except Exception as error:
+            arrivals.put(error)
+
+    thread = threading.Thread(target=fetch, name="bodyforest-feed", daemon=True)
+    thread.start()
+    try:
+        yield Pool(arrivals, capacity, device)
+    finally:
+        stopping.set()
+        while not arrivals.empty():
+            arrivals.get()
+        thread.join()

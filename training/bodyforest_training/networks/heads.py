@@ -1,0 +1,193 @@
+"""What sits on the backbone: a gate, and either a softmax or a forest. All read channels in units of STEPS."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bodyforest_kernels.structures import ChannelLeaves, Gate, Head, LinearSplits, Trees
+from bodyforest_kernels.structures.leaves import JOINT_COUNT, PART_COUNT, VOTE_VALUES
+from bodyforest_training.networks import routing
+from bodyforest_training.networks.backbone import CEILING, STEPS, quantise, to_numpy
+
+#: A cell passes the gate from this probability of being a person; the head has the last word.
+GATE_PROBABILITY = 0.2
+GATE_LOGIT = math.log(GATE_PROBABILITY / (1 - GATE_PROBABILITY))
+#: What one unit of a trained output is worth: metres for offsets, logits for the weight. It evens out their gradients.
+_VOTE_UNITS = np.tile(np.array([0.1, 0.1, 0.1, 1], np.float32), JOINT_COUNT)
+#: The share of the leaves' counts that is renewed each step.
+_LEAF_RENEWAL = 0.02
+#: Leaves that a dNDF reaches with less than this are left out at inference.
+_MIN_REACH = 0.01
+
+
+class Prediction(NamedTuple):
+    part_loss: Tensor  # (cells,)
+    parts: Tensor  # (cells, 32) probabilities
+    votes: Tensor  # (cells, 20, 4), the weight as a logit
+
+
+def _stored_splits(weights: Tensor, bias: Tensor) -> LinearSplits:
+    steps, scales = quantise(weights, 127)
+    whole_bias = (bias * STEPS / scales).round().clamp(-1e9, 1e9)
+    return LinearSplits(to_numpy(steps, np.int8), to_numpy(whole_bias, np.int32), to_numpy(scales / STEPS, np.float32))
+
+
+def _trainable_splits(splits: LinearSplits) -> tuple[Tensor, Tensor]:
+    weights, bias = splits.weights * splits.scales[:, None] * STEPS, splits.bias * splits.scales
+    return torch.tensor(weights).float(), torch.tensor(bias).float()
+
+
+class GateHead(nn.Module):
+    """One linear split, so that background leaves after a single dot product."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(channels, 1)
+
+    def forward(self, channels: Tensor) -> Tensor:
+        return torch.as_tensor(self.linear(channels))[..., 0].float()
+
+    def load(self, gate: Gate) -> None:
+        if isinstance(gate.splits, LinearSplits) and len(gate.splits) == 1:
+            weights, bias = _trainable_splits(gate.splits)
+            self.linear.weight.data, self.linear.bias.data = weights, bias + GATE_LOGIT
+
+    def stored(self) -> Gate:
+        splits = _stored_splits(self.linear.weight, self.linear.bias - GATE_LOGIT)
+        return Gate(Trees.complete(1, 1), splits, np.array([0, 255], np.uint8), 128)
+
+
+class LeafVotes(nn.Module):
+    """A linear model of the channels for each leaf, held as one shared model, which learns quickly, plus its own."""
+
+    units: Tensor
+
+    def __init__(self, leaves: int, channels: int) -> None:
+        super().__init__()
+        self.shared = nn.Parameter(torch.zeros(channels + 1, VOTE_VALUES))  # the bias is the last row
+        self.shared.data[-1, 3::4] = -7
+        self.own = nn.Parameter(torch.zeros(leaves, channels + 1, VOTE_VALUES))
+        self.register_buffer("units", torch.tensor(_VOTE_UNITS))
+
+    def forward(self, channels: Tensor, shares: Tensor) -> Tensor:
+        """`shares` is (cells, leaves), each row summing to one."""
+        x = functional.pad(channels, (0, 1), value=1.0)
+        # The outer product is by far the largest array of a step, so on a GPU it has half the width.
+        narrow = torch.bfloat16 if x.is_cuda else x.dtype
+        mixed = (shares.to(narrow)[:, :, None] * x.to(narrow)[:, None]).flatten(1) @ self.own.flatten(0, 1).to(narrow)
+        return ((x @ self.shared + mixed) * self.units).view(-1, JOINT_COUNT, 4)
+
+    def load(self, leaves: ChannelLeaves) -> None:
+        """Leaves of another number give only their mean."""
+        weights = leaves.vote_weights.astype(np.float32) / CEILING
+        models = torch.tensor(np.concatenate([weights, leaves.vote_bias[:, None]], axis=1) / _VOTE_UNITS)
+        self.shared.data = models.mean(0)
+        if len(models) == len(self.own):
+            self.own.data = models - self.shared.data
+
+    def stored(self, part_logits: Tensor, part_weights: Tensor) -> ChannelLeaves:
+        models = (self.own + self.shared) * self.units
+        return ChannelLeaves(
+            to_numpy(part_logits, np.float32),
+            to_numpy(part_weights * CEILING, np.float16),
+            to_numpy(models[:, -1], np.float32),
+            to_numpy(models[:, :-1] * CEILING, np.float16),
+        )
+
+
+class SoftmaxHead(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.parts, self.votes = nn.Linear(channels, PART_COUNT), LeafVotes(1, channels)
+
+    def forward(self, channels: Tensor, labels: Tensor) -> Prediction:
+        logits = self.parts(channels)
+        loss = functional.cross_entropy(logits, labels, reduction="none")
+        return Prediction(loss, logits.detach().softmax(1), self.votes(channels, torch.ones_like(channels[:, :1])))
+
+    def load(self, head: Head) -> None:
+        leaves = head.leaves
+        assert isinstance(leaves, ChannelLeaves)
+        self.votes.load(leaves)
+        if len(leaves) == 1 and leaves.part_weights.size:
+            self.parts.weight.data = torch.tensor(leaves.part_weights[0].T.astype(np.float32) / CEILING).contiguous()
+            self.parts.bias.data = torch.tensor(leaves.part_logits[0])
+
+    def stored(self) -> Head:
+        nothing = self.parts.weight[:0]
+        leaves = self.votes.stored(self.parts.bias[None], self.parts.weight.T[None])
+        return Head(Trees.complete(1, 0), _stored_splits(nothing, nothing[:, 0]), leaves)
+
+
+class ForestHead(nn.Module):
+    """A dNDF, or with `crisp` the hybrid that is annealed from one.
+
+    `sharpness` and `hardness` are tensors so that a captured CUDA graph follows them.
+    """
+
+    counts: Tensor  # (trees, leaves, 32), a running mean of the leaf update
+    new_counts: Tensor  # the last batch's
+    sharpness: Tensor
+    hardness: Tensor  # 0 or 1
+
+    def __init__(self, channels: int, trees: int, depth: int, crisp: bool) -> None:
+        super().__init__()
+        self._trees, self._depth, self._crisp = trees, depth, crisp
+        self.splits, self.votes = nn.Linear(channels, trees * (2**depth - 1)), LeafVotes(trees * 2**depth, channels)
+        # Decisive from the start, so that the leaves differ and the splits get a gradient.
+        self.splits.weight.data = (
+            functional.normalize(self.splits.weight.data - self.splits.weight.data.mean(1, True)) * 2
+        )
+        self.register_buffer("counts", torch.full((trees, 2**depth, PART_COUNT), 1e-3))
+        self.register_buffer("new_counts", self.counts.clone())
+        self.register_buffer("sharpness", torch.tensor(1.0))
+        self.register_buffer("hardness", torch.tensor(0.0))
+
+    @property
+    def leaves(self) -> Tensor:
+        return functional.normalize(self.counts, p=1, dim=2, eps=1e-30) * (1 - 1e-4 * PART_COUNT) + 1e-4
+
+    def forward(self, channels: Tensor, labels: Tensor) -> Prediction:
+        logits = (self.splits(channels) * self.sharpness).view(len(channels), self._trees, -1)
+        used = soft = routing.reach(logits.sigmoid())
+        if self._crisp:  # forwards as at inference, backwards through the sigmoids
+            used = soft + self.hardness * (routing.reach((logits > 0).float()) - soft).detach()
+        leaves = self.leaves
+        loss = -routing.likelihoods(soft, leaves, labels).sum(2).log().mean(1)
+        with torch.no_grad():
+            self.new_counts.copy_(routing.leaf_counts(routing.likelihoods(used, leaves, labels), labels, PART_COUNT))
+        shares = used.flatten(1) / self._trees
+        return Prediction(loss, shares.detach() @ leaves.flatten(0, 1), self.votes(channels, shares))
+
+    def update_leaves(self) -> None:
+        self.counts.lerp_(self.new_counts + 1e-6, _LEAF_RENEWAL)
+
+    def leaf_entropy(self) -> float:
+        """The mean over leaves, in bits."""
+        return float(-(self.leaves * self.leaves.log2()).sum(2).mean())
+
+    def _file_order(self) -> Tensor:
+        """The file lists splits level by level over the whole forest; here they go tree by tree."""
+        numbers = torch.arange(len(self.splits.bias)).view(self._trees, -1)
+        return torch.cat([numbers[:, 2**level - 1 : 2 ** (level + 1) - 1].flatten() for level in range(self._depth)])
+
+    def load(self, head: Head) -> None:
+        """Trees of another shape are started afresh."""
+        leaves, splits = head.leaves, head.splits
+        assert isinstance(leaves, ChannelLeaves) and isinstance(splits, LinearSplits)
+        self.votes.load(leaves)
+        if (head.trees.count, head.trees.depth, len(splits)) == (self._trees, self._depth, len(self.splits.bias)):
+            order = self._file_order()
+            self.splits.weight.data[order], self.splits.bias.data[order] = _trainable_splits(splits)
+            self.counts = torch.tensor(leaves.part_logits).softmax(1).view_as(self.counts) * 10
+
+    def stored(self) -> Head:
+        order, logits = self._file_order(), self.leaves.log().flatten(0, 1)
+        splits = _stored_splits(self.splits.weight[order] * self.sharpness, self.splits.bias[order] * self.sharpness)
+        leaves = self.votes.stored(logits, logits[:, None][:, :0])
+        min_reach = None if self._crisp else min(_MIN_REACH, 0.7 * 2.0**-self._depth)
+        return Head(Trees.complete(self._trees, self._depth), splits, leaves, min_reach)

@@ -1,0 +1,27 @@
+"""The mathematics of a deep neural decision forest (Kontschieder et al., 2015), on complete trees."""
+
+import torch
+from torch import Tensor
+
+
+def reach(rights: Tensor) -> Tensor:
+    """Each leaf's probability (cells, trees, leaves), from each split's of going right (cells, trees, splits).
+
+    Within a tree, splits and leaves are in breadth-first order.
+    """
+    reached = torch.ones_like(rights[..., :1])
+    while (width := reached.shape[-1]) <= rights.shape[-1]:
+        right = reached * rights[..., width - 1 : 2 * width - 1]
+        reached = torch.stack([reached - right, right], dim=-1).flatten(-2)
+    return reached
+
+
+def likelihoods(reached: Tensor, leaves: Tensor, labels: Tensor) -> Tensor:
+    """What each leaf adds to its tree's probability of the true class. `leaves` is (trees, leaves, classes)."""
+    return reached * leaves.permute(2, 0, 1)[labels]
+
+
+def leaf_counts(added: Tensor, labels: Tensor, classes: int) -> Tensor:
+    """The step-free leaf update from `likelihoods`: normalised over classes, these are the new distributions."""
+    shares = added / added.sum(2, keepdim=True).clamp_min(1e-20)
+    return shares.new_zeros(classes, *shares.shape[1:]).index_add_(0, labels, shares).permute(1, 2, 0)

@@ -1,0 +1,122 @@
+"""From a recipe to a finished model file, whatever the kind."""
+
+import json
+import logging
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from bodyforest_kernels.cuda.driver import require_gpu
+from bodyforest_models import Model, load_model, save_model
+from bodyforest_models.atomic import atomic_path
+from bodyforest_models.file import fingerprint
+from bodyforest_protocol import InputError, UnavailableError
+from bodyforest_training.calibration import calibrate
+from bodyforest_training.forests import ForestRecipe, train_forest
+from bodyforest_training.networks.recipe import NetworkRecipe
+from bodyforest_training.networks.trainer import train_network
+from bodyforest_training.recipes import NETWORK_KINDS, Recipe, from_table
+from bodyforest_training.run import Run
+from bodyforest_training.scenes import Scenes
+from bodyforest_training.synthesis import SceneFolder, Synthesiser
+
+log = logging.getLogger(__name__)
+MODEL_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Job:
+    """Where and on what a recipe is run."""
+
+    folder: Path
+    scenes: Path | None = None
+    motions: Path | None = None
+    start: str | Path | None = None
+    device: str = "auto"
+    workers: int | None = None
+    cluster: str | None = None
+
+
+def _device(asked: str, kind: str) -> str:
+    if asked not in ("auto", "cpu", "cuda"):
+        raise InputError(f"device must be auto, cpu or cuda, not {asked!r}")
+    if asked == "cpu":
+        return asked
+    try:
+        if kind not in NETWORK_KINDS:
+            require_gpu()
+        elif not torch.cuda.is_available():
+            raise UnavailableError("PyTorch sees no GPU")
+    except UnavailableError as obstacle:
+        if asked == "cuda":
+            raise
+        log.info("training on the CPU: %s", obstacle)
+        return "cpu"
+    log.info("training on the GPU")
+    return "cuda"
+
+
+def _scenes(recipe: Recipe, job: Job) -> Scenes:
+    settings = recipe.scene_settings()
+    if job.scenes and job.motions:
+        raise InputError("give --scenes or --motions, not both: a folder's people are already posed")
+    source = SceneFolder(job.scenes) if job.scenes else Synthesiser(settings, recipe.seed, job.motions)
+    if isinstance(source, Synthesiser):
+        source.prepare()
+    return Scenes(source, recipe.focal_px, (settings.height // 2 * 2, settings.width // 2 * 2))
+
+
+def _claim(folder: Path, record: dict[str, Any]) -> None:
+    """A folder holds one run, so that a checkpoint is never resumed under another recipe or a model overwritten."""
+    path = folder / "run.json"
+    if path.exists():
+        earlier = json.loads(path.read_text())
+        if changed := [name for name in {**earlier, **record} if earlier.get(name) != record.get(name)]:
+            raise InputError(f"{folder} holds a run with another {changed[0]!r}: give a new --folder, or remove it")
+    elif (folder / MODEL_FILE).exists():
+        raise InputError(f"{folder} already holds a {MODEL_FILE}: give a new --folder")
+    else:
+        with atomic_path(path) as partial:
+            partial.write_text(json.dumps(record, indent=2))
+
+
+def _learn(recipe: Recipe, job: Job) -> tuple[Model | None, Run]:
+    """The model before its judge is trained."""
+    settings: NetworkRecipe | ForestRecipe
+    if recipe.kind in NETWORK_KINDS:
+        settings = from_table(NetworkRecipe, recipe.network or {}, "network")
+        if job.cluster:
+            raise InputError(f"--cluster grows trees; run a {recipe.kind} under torchrun instead")
+    else:
+        settings = from_table(ForestRecipe, recipe.forest or {}, "forest")
+    start = load_model(job.start) if job.start else None
+    if start and start.focal_px != recipe.focal_px:
+        raise InputError(f"the model to start from has focal_px {start.focal_px}, and the recipe {recipe.focal_px}")
+    decoder, device, scenes = recipe.undecided_decoder(), _device(job.device, recipe.kind), _scenes(recipe, job)
+    workers = job.workers or max(1, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    run = Run(
+        recipe.kind, recipe.seed, recipe.focal_px, decoder, scenes, job.folder, workers, device, job.cluster, start
+    )
+
+    record = recipe.as_table() | {"data": scenes.source.describe()}
+    if start:
+        record["from"] = {"sha256": fingerprint(start), **start.recipe}
+    record = json.loads(json.dumps(record))
+    _claim(job.folder, record)
+    model = train_network(settings, run) if isinstance(settings, NetworkRecipe) else train_forest(settings, run)
+    return model and replace(model, recipe=record), run
+
+
+def train_model(recipe: Recipe, job: Job) -> Path | None:
+    """Returns the model file, or None in the processes of a `torchrun` that do not write it."""
+    model, run = _learn(recipe, job)
+    if model is None:
+        return None
+    log.info("training the judge on held-out scenes")
+    model = calibrate(model, run.scenes.held_out(recipe.calibration_scenes, run.workers), recipe.seed)
+    save_model(model, job.folder / MODEL_FILE)
+    run.curves.draw()
+    return job.folder / MODEL_FILE
