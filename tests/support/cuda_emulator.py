@@ -79,7 +79,11 @@ def _build(source, flags, mode=ctypes.RTLD_LOCAL):
 
 @cache
 def _runtime():
-    runtime = _build((HERE / "cuda_runtime.cpp").read_text(), [*_FLAGS, "-O2"], ctypes.RTLD_GLOBAL)
+    runtime = _build(
+        (HERE / "cuda_runtime.cpp").read_text(),
+        [*_FLAGS, "-O2", "-fno-semantic-interposition", "-fcf-protection=none"],
+        ctypes.RTLD_GLOBAL,
+    )
     runtime.launch.restype = ctypes.c_char_p
     return runtime
 
@@ -152,6 +156,20 @@ def _launch(step):
     shape = (ctypes.c_uint * 7)(*(*step.blocks, 1, 1)[:3], *(*step.threads, 1, 1)[:3], step.shared_bytes)
     if failure := runtime.launch(module[f"run_{name}"], module.shared_marker, pointers, shape):
         raise KernelFault(f"{name}: {failure.decode()}")
+
+
+def _obey(mark):
+    if mark.args[0]:
+        pytest.skip(mark.kwargs["reason"])
+
+
+def gpu_or_skip():
+    _obey(needs_gpu)
+
+
+def emulator_or_skip():
+    _obey(needs_emulator)
+    return EmulatedDevice()
 
 
 #: For `pytest.mark.parametrize("device_type", DEVICE_TYPES)`.

@@ -14,11 +14,16 @@ alignas(16) char dynamic_shared[SHARED_LIMIT];
 
 namespace {
 
-constexpr int MAX_THREADS = 1024, STACK_BYTES = 1 << 16, POISON = 0xFF;
+constexpr int MAX_THREADS = 1024, POISON = 0xFF;
+constexpr int STACK_BYTES = 65536 + 320;  // Not a power of two, or the stacks would compete for the same cache sets.
 enum State { READY, AT_WARP, AT_BLOCK, DONE };
 
+// The compiler's own jumps save three words, and take a fraction of the time of the C library's.
+using Context = void* [5];
+__attribute__((noinline)) void jump(Context to) { __builtin_longjmp(to, 1); }
+
 struct Fibre {
-    jmp_buf context;
+    Context context;
     bool started;
     State state;
     int line;
@@ -28,7 +33,7 @@ struct Fibre {
 // Two sets, since a lane goes on to its next exchange before the others have read this one.
 Exchange exchanges[2];
 int turn, current, votes, counted_votes;
-jmp_buf scheduler;
+Context scheduler;
 sigjmp_buf escape;
 Entry entry;
 void** arguments;
@@ -37,7 +42,7 @@ const char* failure;
 void yield(State state, int line) {
     fibres[current].state = state;
     fibres[current].line = line;
-    if (!_setjmp(fibres[current].context)) _longjmp(scheduler, 1);
+    if (!__builtin_setjmp(fibres[current].context)) jump(scheduler);
 }
 
 void live() {
@@ -47,18 +52,22 @@ void live() {
     }
 }
 
-void resume(int thread) {
+__attribute__((noinline)) void start(int thread) {
     static char* stacks = (char*)malloc((size_t)MAX_THREADS * STACK_BYTES);
-    current = thread;
-    position.thread = fibres[thread].index;
-    if (_setjmp(scheduler)) return;
-    if (fibres[thread].started) _longjmp(fibres[thread].context, 1);
     fibres[thread].started = true;
     ucontext_t context;
     getcontext(&context);
     context.uc_stack = {stacks + (size_t)thread * STACK_BYTES, 0, STACK_BYTES};
     makecontext(&context, live, 0);
     setcontext(&context);
+}
+
+void resume(int thread) {
+    current = thread;
+    position.thread = fibres[thread].index;
+    if (__builtin_setjmp(scheduler)) return;
+    if (fibres[thread].started) jump(fibres[thread].context);
+    start(thread);
 }
 
 // One warp goes as far as it can alone, which is the order most likely to show a missing barrier.
@@ -154,7 +163,8 @@ extern "C" const char* launch(Entry kernel, char* (*shared_marker)(), void** val
     if (!threads || threads > MAX_THREADS || !blocks || grid.y > 65535 || grid.z > 65535 || block.z > 64 ||
         dynamic_bytes > SHARED_LIMIT)
         return "no GPU takes a launch of this shape";
-    for (unsigned i = 0; i < threads; i++) fibres[i].index = {i % block.x, i / block.x % block.y, i / block.x / block.y};
+    for (unsigned i = 0; i < threads; i++)
+        fibres[i].index = {i % block.x, i / block.x % block.y, i / block.x / block.y};
     Shared shared = {shared_marker(), nullptr, 0};
     dl_iterate_phdr(find_shared, &shared);
 

@@ -140,12 +140,15 @@ inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); 
 #define INTRINSICS_CUH
 
 inline int dot_bytes(unsigned values, unsigned weights, int sum) {
-    for (int shift = 0; shift < 32; shift += 8) sum += (unsigned char)(values >> shift) * (signed char)(weights >> shift);
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += (unsigned char)(values >> shift) * (signed char)(weights >> shift);
     return sum;
 }
 
 inline float2 unpack_halves(unsigned pair) {
-    auto widen = [](unsigned half) { return __uint_as_float((half & 0x8000) << 16 | (half & 0x7FFF) << 13) * 0x1p112f; };
+    auto widen = [](unsigned half) {
+        return __uint_as_float((half & 0x8000) << 16 | (half & 0x7FFF) << 13) * 0x1p112f;
+    };
     return {widen(pair), widen(pair >> 16)};
 }
 

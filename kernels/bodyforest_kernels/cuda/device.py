@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -20,6 +21,11 @@ WARP = 32
 
 # Loading a module may wait for the whole GPU, which would break another thread's capture.
 _LOADING = threading.Lock()
+_functions: dict[tuple[str, str], Any] = {}
+_UPLOADING = threading.Lock()
+_constants: WeakKeyDictionary[Any, dict[object, tuple[DeviceArray, ...]]] = WeakKeyDictionary()
+
+Owner = TypeVar("Owner")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +71,9 @@ class Device:
     """Serves one caller at a time. Any number may work at once, each in its own thread."""
 
     def __init__(self) -> None:
-        self.name = require_gpu().name
+        gpu = require_gpu()
+        self.name = gpu.name
+        self._remedy = f"keep one CuPy, the one from pip install '.[{gpu.extra}]' in the checkout"
         try:
             import cupy
 
@@ -73,7 +81,7 @@ class Device:
             with cupy.cuda.Device(0):
                 self.stream = cupy.cuda.Stream(non_blocking=True)
         except (ImportError, RuntimeError) as error:
-            raise UnavailableError(f"CuPy cannot use the GPU: {_one_line(error)}") from error
+            raise UnavailableError(f"CuPy cannot use the GPU ({_one_line(error)}); {self._remedy}") from error
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
@@ -91,6 +99,14 @@ class Device:
         target = self.empty(array.shape, array.dtype)
         self.run([Copy(target, np.ascontiguousarray(array))])
         return target
+
+    def constants(self, owner: Owner, pack: Callable[[Owner], Sequence[NDArray[Any]]]) -> tuple[DeviceArray, ...]:
+        """The arrays `pack(owner)`, uploaded once for all streams and kept as long as `owner` lives."""
+        with _UPLOADING:
+            known, key = _constants.setdefault(owner, {}), (type(self), pack)
+            if key not in known:
+                known[key] = tuple(map(self.upload, pack(owner)))
+            return known[key]
 
     def download(self, array: DeviceArray) -> NDArray[Any]:
         target = np.empty(array.shape, array.dtype)
@@ -124,7 +140,7 @@ class Device:
         try:
             return [_function(step.kernel) if isinstance(step, Launch) else None for step in steps]
         except Exception as error:  # CuPy has no common type for a missing NVRTC, missing headers or an old driver.
-            raise UnavailableError(f"CuPy cannot compile kernels: {_one_line(error)}") from error
+            raise UnavailableError(f"CuPy cannot compile kernels ({_one_line(error)}); {self._remedy}") from error
 
     def _enqueue(self, steps: Sequence[Step], functions: list[Any]) -> None:
         runtime = self._cupy.cuda.runtime
@@ -137,9 +153,6 @@ class Device:
                 # CuPy's own copies refuse to be captured.
                 kind = runtime.memcpyHostToDevice if isinstance(step.source, np.ndarray) else runtime.memcpyDeviceToHost
                 runtime.memcpyAsync(_address(step.target), _address(step.source), size, kind, self.stream.ptr)
-
-
-_functions: dict[tuple[str, str], Any] = {}
 
 
 def _function(kernel: Kernel) -> Any:

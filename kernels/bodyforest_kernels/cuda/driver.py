@@ -52,9 +52,9 @@ def find_gpu() -> Gpu:
     major, minor = (number("cuDeviceGetAttribute", attribute, device) for attribute in _CAPABILITY_ATTRIBUTES)
     gpu = Gpu(name.value.decode(), (major, minor), (version // 1000, version % 1000 // 10))
     if gpu.capability < MIN_CAPABILITY:
-        raise UnavailableError("the GPU is too old ({}); the least capability is {}.{}".format(gpu, *MIN_CAPABILITY))
+        raise UnavailableError(f"the GPU is too old ({gpu})")
     if gpu.cuda[0] < MIN_CUDA:
-        raise UnavailableError(f"the NVIDIA driver is too old ({gpu}); install one for CUDA {MIN_CUDA} or later")
+        raise UnavailableError(f"the NVIDIA driver is too old ({gpu})")
     return gpu
 
 

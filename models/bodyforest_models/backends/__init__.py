@@ -1,13 +1,15 @@
 """Choosing a back end. Each lives in its own module, imported only when chosen."""
 
 import logging
+from functools import cache
 from typing import Protocol
 
 from bodyforest_kernels.arrays import expect_number
+from bodyforest_kernels.cuda.driver import require_gpu
 from bodyforest_models.detections import Detections
 from bodyforest_models.model import Model
 from bodyforest_models.names import BACKEND_NAMES
-from bodyforest_protocol import Frame, InputError
+from bodyforest_protocol import Frame, InputError, UnavailableError
 
 MAX_THREADS = 64
 
@@ -35,6 +37,29 @@ def open_backend(model: Model, backend: str = "auto", threads: int = 1) -> Backe
         from bodyforest_models.backends.onnx import OnnxBackend
 
         return OnnxBackend(model, threads)
+    if backend != "cpu":
+        try:
+            on_gpu, gpu = _open_cuda(model)
+        except UnavailableError as error:
+            if backend == "cuda":
+                raise UnavailableError(f"the cuda back end cannot run: {error}") from error
+            _say_once(f"Using the cpu back end, since {error}")
+        else:
+            if backend == "auto":
+                _say_once(f"Using the cuda back end, on {gpu}")
+            return on_gpu
     from bodyforest_models.backends.cpu import CpuBackend
 
     return CpuBackend(model, threads)
+
+
+def _open_cuda(model: Model) -> tuple[Backend, str]:
+    gpu = require_gpu()  # First, so that a machine without one imports nothing more.
+    from bodyforest_models.backends.cuda import CudaBackend
+
+    return CudaBackend(model), gpu.name
+
+
+@cache
+def _say_once(message: str) -> None:
+    log.info(message)

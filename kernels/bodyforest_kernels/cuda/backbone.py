@@ -1,0 +1,82 @@
+"""The backbone as launches: one a layer."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bodyforest_kernels.cuda.defines import kernel
+from bodyforest_kernels.cuda.device import WARP, Device, DeviceArray, Launch, blocks_for
+from bodyforest_kernels.cuda.image import Features
+from bodyforest_kernels.structures import Backbone, Conv
+from bodyforest_kernels.structures.backbone import CHANNEL_MULTIPLE, INPUT_CHANNELS, RANGE_CODES, STEP_CODES
+
+_THREADS = 128
+_STRIP_CELLS, _TILE_OUTPUTS, _STEP_BYTES = 16, 8, 64
+#: A warp holds all its operands in registers: five steps of four tiles take 120 of them.
+_MAX_STEPS = 5
+
+
+class _Tiling(NamedTuple):
+    """The defines of convolve.cu."""
+
+    tiles: int  # a warp's outputs, in eights
+    shares: int  # the warps that divide one sum
+    steps: int  # of each
+    strips: int  # a block's cells, in sixteens
+
+    @classmethod
+    def of(cls, layer: Conv) -> "_Tiling":
+        steps = blocks_for(layer.weights[0].size, _STEP_BYTES)
+        shares = blocks_for(steps, _MAX_STEPS)
+        # Long sums belong to coarse layers, whose few cells need narrow warps to reach many multiprocessors.
+        tiles = 4 if len(layer.weights) % (4 * _TILE_OUTPUTS) == 0 and shares <= 2 else 2
+        return cls(tiles, shares, blocks_for(steps, shares), max(_THREADS // WARP // shares, 1))
+
+
+def _pack_conv(layer: Conv) -> tuple[NDArray[Any], ...]:
+    tiles, shares, steps, _ = _Tiling.of(layer)
+    weights = layer.weights.reshape(len(layer.weights), -1)
+    weights = np.pad(weights, [(0, 0), (0, shares * steps * _STEP_BYTES - weights.shape[1])])
+    # Column 2t + i of each tile is output (t, tile, i) of its group, so lane t ends up with outputs in a row.
+    weights = weights.reshape(-1, 4, tiles, 2, shares * steps, _STEP_BYTES)  # group, t, tile, i, step, byte
+    return weights.transpose(0, 4, 2, 1, 3, 5), layer.bias, layer.scales
+
+
+def _pack_codes(_: Backbone) -> tuple[NDArray[Any], ...]:
+    return STEP_CODES, RANGE_CODES
+
+
+def _convolve(device: Device, layer: Conv, source: DeviceArray, target: DeviceArray) -> Launch:
+    tiles, shares, steps, strips = _Tiling.of(layer)
+    outputs, side, _, inputs = layer.weights.shape
+    rows, columns, _ = target.shape
+    return Launch(
+        kernel(
+            "convolve.cu", "convolve", INPUTS=inputs, SIDE=side, TILES=tiles, SHARES=shares, STEPS=steps, STRIPS=strips
+        ),
+        (blocks_for(rows * columns, strips * _STRIP_CELLS), outputs // (tiles * _TILE_OUTPUTS)),
+        (WARP, shares, strips),
+        (source, *source.shape[:2], layer.stride, *device.constants(layer, _pack_conv), *target.shape, target),
+    )
+
+
+def _over_vectors(name: str, target: DeviceArray, *arguments: object) -> Launch:
+    blocks = blocks_for(target.size // CHANNEL_MULTIPLE, _THREADS)
+    return Launch(kernel("tensors.cu", name), (blocks,), (_THREADS,), (*arguments, target))
+
+
+def run_backbone(device: Device, features: Features, backbone: Backbone) -> tuple[list[Launch], DeviceArray]:
+    """The launches, and the channels that they leave."""
+    tensors = [device.empty((*features.alive.shape, INPUT_CHANNELS), np.uint8)]
+    steps = [_over_vectors("encode", tensors[0], *features.work_arguments, *device.constants(backbone, _pack_codes))]
+    for layer, (level, channels) in zip(backbone.layers, backbone.tensors[1:], strict=True):
+        shape = [blocks_for(side, 1 << level) for side in features.alive.shape]
+        source, target = tensors[layer.source], device.empty((*shape, channels), np.uint8)
+        if isinstance(layer, Conv):
+            steps.append(_convolve(device, layer, source, target))
+        else:
+            vectors = channels // CHANNEL_MULTIPLE
+            steps.append(_over_vectors("add_upsampled", target, source, tensors[layer.coarse], *shape, vectors))
+        tensors.append(target)
+    return steps, tensors[-1]

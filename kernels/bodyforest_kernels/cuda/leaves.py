@@ -1,0 +1,73 @@
+"""Leaves laid out for the device, and the launches that make Evidence."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bodyforest_kernels.cuda.defines import kernel
+from bodyforest_kernels.cuda.device import WARP, Device, DeviceArray, Launch, blocks_for
+from bodyforest_kernels.cuda.image import Features
+from bodyforest_kernels.cuda.walk import pack_splits, walk
+from bodyforest_kernels.grid import CELL_PX
+from bodyforest_kernels.structures import ChannelLeaves, Head, LinearSplits, PatchLeaves, SparseLeaves
+from bodyforest_kernels.structures.leaves import JOINT_COUNT, PART_COUNT
+
+_THREADS = 256
+
+
+class GridEvidence(NamedTuple):
+    """Evidence with a row for every cell of the grid. Only the rows of living cells are written."""
+
+    parts: DeviceArray
+    votes: DeviceArray
+
+
+def _pack_sparse(leaves: SparseLeaves | PatchLeaves) -> tuple[NDArray[Any], ...]:
+    votes = leaves.votes
+    slots = np.zeros((*votes.joints.shape, 8), np.uint8)
+    slots[..., :3], slots[..., 3], slots[..., 4] = votes.offsets.view(np.uint8), votes.weights, votes.joints
+    return slots, leaves.patches if isinstance(leaves, PatchLeaves) else np.stack([leaves.parts, leaves.shares], 2)
+
+
+def _pack_channels(leaves: ChannelLeaves) -> tuple[NDArray[Any], ...]:
+    parts = leaves.part_weights.reshape(len(leaves), leaves.part_weights.shape[1] // 8, 8, PART_COUNT)
+    votes = leaves.vote_weights.reshape(len(leaves), -1, 2, JOINT_COUNT, 4)
+    return leaves.part_logits, parts.swapaxes(2, 3), leaves.vote_bias, votes.swapaxes(2, 3)
+
+
+def _pack_scales(splits: LinearSplits) -> tuple[NDArray[Any], ...]:
+    return (splits.scales,)
+
+
+def run_head(device: Device, features: Features, head: Head) -> tuple[list[Launch], GridEvidence]:
+    cells, leaves, trees = int(features.alive.size), head.leaves, head.trees.count
+    evidence = GridEvidence(
+        device.empty((cells, PART_COUNT), np.float32), device.empty((cells, JOINT_COUNT, 4), np.float32)
+    )
+
+    def launch(file: str, name: str, defines: dict[str, int], *arguments: object) -> Launch:
+        blocks = blocks_for(cells, _THREADS // WARP)
+        return Launch(kernel(file, name, THREADS=_THREADS, **defines), (blocks,), (_THREADS,), (*arguments, *evidence))
+
+    if isinstance(leaves, ChannelLeaves):
+        defines = {"CHANNELS": leaves.vote_weights.shape[1], "PART_ROWS": leaves.part_weights.shape[1]}
+        common = cells, features.alive, features.channels, trees, *device.constants(leaves, _pack_channels)
+        if head.min_reach is None:
+            routing, reached = walk(device, features, head)
+            return [routing, launch("channel_leaves.cu", "crisp_leaves", defines, *common, reached)], evidence
+        assert isinstance(head.splits, LinearSplits)
+        splits = *device.constants(head, pack_splits), *device.constants(head.splits, _pack_scales)
+        return [launch("channel_leaves.cu", "soft_leaves", defines, *common, *splits, float(head.min_reach))], evidence
+
+    routing, reached = walk(device, features, head)
+    defines = {"TREES": trees, "VOTE_SLOTS": leaves.votes.joints.shape[1]}
+    common = features.alive, reached, *device.constants(leaves, _pack_sparse)
+    if isinstance(leaves, PatchLeaves):
+        defines["PATCH_SIDE"] = leaves.patches.shape[1]
+        step_cells_mm = leaves.step_mm * features.focal_px // CELL_PX
+        reading = launch("patch_leaves.cu", "patch_leaves", defines, *features.work_arguments, *common, step_cells_mm)
+    else:
+        defines["PART_SLOTS"] = leaves.parts.shape[1]
+        reading = launch("sparse_leaves.cu", "sparse_leaves", defines, cells, *common)
+    return [routing, reading], evidence
