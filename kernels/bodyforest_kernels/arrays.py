@@ -1,6 +1,6 @@
 """Array types, and the check that kernels rely on in place of bounds checks."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ I16 = NDArray[np.int16]
 I32 = NDArray[np.int32]
 F16 = NDArray[np.float16]
 F32 = NDArray[np.float32]
+#: In a numba kernel: an integer of whatever width and sign, which numba converts between freely.
+Whole: TypeAlias = Any
 
 
 def expect_array(

@@ -41,7 +41,7 @@ def _convert(hint: Any, value: Any, path: str) -> Any:
 
 
 def from_table(kind: type[T], table: Any, path: str = "", **given: Any) -> T:
-    """Build a dataclass from a table, refusing unknown keys and wrong types. `given` supplies fields that are no key."""
+    """Build a dataclass from a table, refusing unknown keys and wrong types. `given` supplies other fields."""
     if not isinstance(table, Mapping):
         raise InputError(f"{path} must be a table, not {table!r}")
     hints = get_type_hints(kind)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bodyforest_kernels.arrays import F32, I8, I32, U8, U16
+from bodyforest_kernels.arrays import F32, I8, I32, U8, U16, Whole
 from bodyforest_kernels.cpu.vectors import add_product, dot_bytes, exp, sigmoid
 from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_kernels.structures.leaves import JOINT_COUNT, PART_COUNT, PATCH_GAP_MM, VOTE_UNIT_M, VOTE_VALUES
@@ -25,7 +25,7 @@ def sparse_parts(reached: I32, leaf_parts: U8, shares: U8, parts: F32) -> None:
 
 @kernel
 def patch_parts(cell_mm: U16, slots: I32, cells: I32, reached: I32, patches: U8, step_cell_mm: int, parts: F32) -> None:
-    """`slots` has the grid's shape and holds each cell's column of `reached`, or -1. `step_cell_mm` / depth is a step."""
+    """`slots` has the grid's shape and holds each cell's column of `reached`, or -1. A step is step_cell_mm / z."""
     height, width = slots.shape
     side = patches.shape[1]
     counts = np.empty(PART_COUNT, np.int32)
@@ -70,7 +70,7 @@ def sparse_votes(reached: I32, joints: U8, offsets: I8, weights: U8, votes: F32)
 @inlined
 def _add_leaf(
     channels: U8,
-    cell: int,
+    cell: Whole,
     leaf: int,
     share: np.float32,
     x: F32,

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from bodyforest_kernels.arrays import F32, I32, U16
+from bodyforest_kernels.arrays import F32, I32, U16, Whole
 from bodyforest_kernels.cpu.modes import Point, add_point, find_modes, squared_distance
 from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_kernels.structures.decoder import (
@@ -28,7 +28,7 @@ from bodyforest_kernels.structures.leaves import JOINT_COUNT, PART_COUNT
 
 
 @inlined
-def _target(surfaces: F32, votes: F32, i: int, joint: int) -> Point:
+def _target(surfaces: F32, votes: F32, i: Whole, joint: int) -> Point:
     z = surfaces[i, 2] + votes[i, joint, 2]
     return surfaces[i, 0] * z + votes[i, joint, 0], surfaces[i, 1] * z + votes[i, joint, 1], z
 
@@ -53,7 +53,7 @@ def group_cells(
     starts: I32,
 ) -> int:
     """Fill the last four arguments, and return the number of candidates."""
-    count = np.intp(0)
+    count: Whole = np.intp(0)  # a literal 0 would have find_modes compiled twice
     for i in range(len(cells)):
         row, column = divmod(np.uint32(cells[i]), np.uint32(len(slopes_x)))
         z = np.float32(cell_mm[np.uint32(cells[i])]) / np.float32(1000)
@@ -116,7 +116,7 @@ def place_joints(
     for c in range(len(anchors)):
         own = members[starts[c] : starts[c + 1]]
         for joint in range(first_joint, stop_joint):
-            count = np.intp(0)
+            count: Whole = np.intp(0)
             for member in own:
                 i = np.uint32(member)
                 x, y, z = _target(surfaces, votes, i, joint)
@@ -202,6 +202,6 @@ def judge_and_label(
         for member in members[starts[c] : starts[c + 1]]:
             i, top = np.uint32(member), np.int64(0)
             for part in range(parts.shape[1]):
-                top = max(top, (np.int64(bits[i, part]) << 8 | 255 - part) if part else 0)
+                top = max(top, (np.int64(bits[i, part]) << 8 | 255 - part) if part else np.int64(0))
             labels[np.uint32(cells[i])] = kept << 8 | 255 - (top & 255)
     return kept

@@ -6,7 +6,7 @@ down a tree together, a level at a time, with no branch that depends on the data
 
 import numpy as np
 
-from bodyforest_kernels.arrays import I8, I16, I32, U8, U16
+from bodyforest_kernels.arrays import I8, I16, I32, U8, U16, Whole
 from bodyforest_kernels.cpu.vectors import dot_bytes
 from bodyforest_kernels.grid import CELL_PX
 from bodyforest_kernels.jit import inlined, kernel
@@ -19,7 +19,7 @@ _HALF_PIXEL = 1 << PROBE_BITS - 1
 
 
 @inlined
-def probe_px(offset: int, scale: int) -> np.int32:
+def probe_px(offset: Whole, scale: Whole) -> np.int32:
     """A probe's offset along one axis in work pixels, where `scale` is `splits.scale_mm(focal_px) // depth_mm`."""
     return np.int32(np.int32(np.int32(offset * scale) + _HALF_PIXEL) >> PROBE_BITS)
 
@@ -99,7 +99,7 @@ def walk_thresholds(
                         pixels[kept], depths[kept], scales[kept] = pixels[i], depths[i], scales[i]
                         slots[kept], at[kept] = slots[i], at[i]
                         kept += np.uint64((words[i] >> 32 & _CHILD_MASK) != 0)
-                    count = moving
+                    count = int(moving)
 
 
 @inlined

@@ -24,7 +24,7 @@ def sparse_parts(reached: I32, leaves: SparseLeaves) -> F32:
     shares = np.zeros((count, PART_COUNT))
     np.add.at(shares, (np.arange(count)[:, None], leaves.parts[reached]), leaves.shares[reached])
     shares[:, 0] = 255 * trees - shares[:, 1:].sum(1)
-    return (shares / (255 * trees)).astype(np.float32)
+    return np.asarray(shares / (255 * trees), np.float32)
 
 
 def patch_parts(features: Features, cells: I32, reached: I32, leaves: PatchLeaves) -> F32:

@@ -86,7 +86,8 @@ def rate(traits: F32, judge: Judge) -> F32:
 
 
 def find_people(work: U16, evidence: Evidence, grid: Grid, decoder: Decoder) -> People:
-    cells, parts, votes = (array[evidence.parts[:, 0] <= decoder.max_background] for array in evidence)
+    likely = evidence.parts[:, 0] <= decoder.max_background
+    cells, parts, votes = evidence.cells[likely], evidence.parts[likely], evidence.votes[likely]
     rows, columns = np.divmod(cells, grid.shape[1])
     rays = np.stack([grid.x.slopes[columns], grid.y.slopes[rows], np.ones(len(cells), np.float32)], axis=1)
     depth_m = cell_depths(work).ravel()[cells].astype(np.float32)[:, None] / 1000
@@ -95,7 +96,7 @@ def find_people(work: U16, evidence: Evidence, grid: Grid, decoder: Decoder) -> 
     presence = areas * (1 - parts[:, :1])
 
     # The root keeps a person whose votes are vague from being drowned by one whose votes are sharp.
-    anchor_masses = presence[:, 0] * np.sqrt(votes[:, ANCHOR, 3])
+    anchor_masses = (presence[:, 0] * np.sqrt(votes[:, ANCHOR, 3])).astype(np.float32)
     anchors = find_modes(
         targets[:, ANCHOR],
         anchor_masses,

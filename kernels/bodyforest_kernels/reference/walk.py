@@ -28,7 +28,7 @@ def probe(features: Features, cells: I32, offsets: I8, splits: ProbeSplits) -> I
     scale = splits.scale_mm(features.focal_px) // own_mm
     steps_px = (offsets * scale[..., None] + (1 << PROBE_BITS - 1)) >> PROBE_BITS
     other_mm = read(work, rows + steps_px[..., 1], columns + steps_px[..., 0])
-    return np.clip(other_mm - own_mm, -splits.reach_mm, splits.reach_mm)
+    return np.asarray(np.clip(other_mm - own_mm, -splits.reach_mm, splits.reach_mm))
 
 
 def goes_right(features: Features, cells: I32, splits: Splits, at: I32) -> Bool:

@@ -19,9 +19,11 @@ class Value:
     name: str
     dtype: type
 
+    def _alike(self, other: Any) -> "Value":
+        return other if isinstance(other, Value) else self.graph.constant(np.asarray(other, self.dtype))
+
     def _with(self, operator: str, other: Any, dtype: type | None = None) -> "Value":
-        operand = other if isinstance(other, Value) else np.asarray(other, self.dtype)
-        return self.graph.op(operator, self, operand, dtype=dtype)
+        return self.graph.op(operator, self, self._alike(other), dtype=dtype)
 
     def __add__(self, other: Any) -> "Value":
         return self._with("Add", other)
@@ -63,8 +65,7 @@ class Value:
         return self._with("Max", other)
 
     def where(self, condition: "Value", otherwise: Any) -> "Value":
-        other = otherwise if isinstance(otherwise, Value) else np.asarray(otherwise, self.dtype)
-        return self.graph.op("Where", condition, self, other, dtype=self.dtype)
+        return self.graph.op("Where", condition, self, self._alike(otherwise), dtype=self.dtype)
 
     def to(self, dtype: type) -> "Value":
         return self.graph.op("Cast", self, dtype=dtype, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))

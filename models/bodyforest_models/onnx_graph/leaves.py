@@ -35,7 +35,7 @@ def _sparse_parts(reached: Value, trees: int, leaves: SparseLeaves) -> Value:
     shares = _tally(
         _by_cell(leaves.parts, reached, trees), _by_cell(leaves.shares, reached, trees).to(np.float32), PART_COUNT
     )
-    background = np.arange(PART_COUNT) == 0
+    background = [1] + [0] * (PART_COUNT - 1)
     return (shares + (shares.sum(1).expand(1) * -1 + 255 * trees) * background) / (255 * trees)
 
 
