@@ -75,7 +75,10 @@ def test_twist_is_kept_and_angles_never_jump(tmp_path):
 def test_people_stand_on_the_floor(tmp_path, pose, is_world, floor):
     seen = result(person(pose=pose), floor=moved_floor(pose) if floor else None)
     path = save(tmp_path / "a.bvh", [seen], pose if is_world else None)
-    np.testing.assert_allclose(joints_m(path), upright([person()]), atol=1e-3)
+    expected = upright([person()])
+    if not floor:
+        expected[..., 1] += 0.03 - expected[..., 1].min()  # the lowest joint is a sole above the ground
+    np.testing.assert_allclose(joints_m(path), expected, atol=1e-3)
 
 
 def test_each_person_gets_a_file_on_one_timeline(tmp_path):

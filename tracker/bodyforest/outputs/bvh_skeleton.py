@@ -73,7 +73,7 @@ def hierarchy(lengths_cm: Array) -> str:
 
 def _node_lines(node: Node, parent_at: str, lengths_cm: Array) -> Iterator[str]:
     def offset(length_cm: float) -> str:
-        return "OFFSET " + " ".join(f"{value + 0.0:.4f}" for value in _DIRECTIONS[joint].round() * length_cm)
+        return "OFFSET " + " ".join(f"{value + 0.0:.4f}" for value in (_DIRECTIONS[joint] * length_cm).round(4))
 
     joint = JOINTS.index(node.at)
     channels = "3" if node.parent else "6 Xposition Yposition Zposition"

@@ -1,0 +1,142 @@
+"""A result as REP 155's messages. Each is a dictionary of its fields, so this file needs no ROS."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bodyforest_protocol import JOINTS, PARENTS, Camera, Frame, Person, Result
+
+Fields = dict[str, Any]
+Array = NDArray[np.float64]
+
+BODIES = "/humans/bodies"
+
+
+class Message(NamedTuple):
+    topic: str
+    type: str
+    fields: Fields
+
+
+# Quaternions are x, y, z, w. REP 155's links rest with x forward and z up, and its arms hang; ours are out in a T.
+_UPRIGHT = np.array([0.5, 0.5, -0.5, 0.5])  # a link's axes in the optical frame, for someone facing the camera
+_ARM_OUT = {"l": np.array([1.0, 0, 0, 1]) / np.sqrt(2), "r": np.array([-1.0, 0, 0, 1]) / np.sqrt(2)}
+_ARM, _LEG = ("shoulder", "elbow", "wrist"), ("hip", "knee", "ankle")
+#: Each link of the human model: the joint it lies on, and the joint it turns with.
+_LINKS = {
+    "waist": ("pelvis", "pelvis"),
+    "torso": ("neck", "spine"),
+    "head": ("head", "head"),
+    **{f"{side[0]}_{joint}": (f"{side}_{joint}",) * 2 for side in ("left", "right") for joint in _ARM + _LEG},
+}
+#: hri_msgs/Skeleton2D's first 14 points. The head stands in for the nose; the eyes and ears that follow are unknown.
+_POINTS = [
+    "head",
+    "neck",
+    *(f"{side}_{joint}" for limb in (_ARM, _LEG) for side in ("right", "left") for joint in limb),
+]
+_HIPS = [JOINTS.index("left_hip"), JOINTS.index("right_hip")]
+_DELETE_ALL, _LINE_LIST = 3, 5  # visualization_msgs/Marker's constants
+
+
+def body_id(result: Result, person: Person) -> str:
+    """Unique across streams, and starting with a letter, as a part of a topic's name must."""
+    return f"b{result.stream_id[:5]}{person.id}"
+
+
+def messages(frame: Frame, result: Result, header: Fields) -> Iterator[Message]:
+    ids = [body_id(result, person) for person in result.people]
+    markers: list[Fields] = [{"header": header, "action": _DELETE_ALL}]
+    transforms: list[Fields] = []
+    for number, (name, person) in enumerate(zip(ids, result.people, strict=True), 1):
+        transforms += _transforms(name, person, header)
+        markers.append(_marker(person, header))
+        yield from _body_topics(f"{BODIES}/{name}", person, frame, result.person_map == number, header)
+    if transforms:
+        yield Message("/tf", "tf2_msgs/msg/TFMessage", {"transforms": transforms})
+    yield Message("~/markers", "visualization_msgs/msg/MarkerArray", {"markers": markers})
+    yield tracked(ids, header)
+
+
+def tracked(ids: list[str], header: Fields) -> Message:
+    return Message(f"{BODIES}/tracked", "hri_msgs/msg/IdsList", {"header": header, "ids": ids})
+
+
+def _body_topics(
+    topic: str, person: Person, frame: Frame, mask: NDArray[np.bool_], header: Fields
+) -> Iterator[Message]:
+    camera = frame.camera
+    skeleton = {"header": header, "skeleton": _points(person, camera)}
+    yield Message(f"{topic}/skeleton2d", "hri_msgs/msg/Skeleton2D", skeleton)
+    rows, columns = np.flatnonzero(mask.any(axis=1)).tolist(), np.flatnonzero(mask.any(axis=0)).tolist()
+    if not rows:
+        return
+    top, bottom, left, right = rows[0], rows[-1] + 1, columns[0], columns[-1] + 1
+    box = {"xmin": left / camera.width, "xmax": right / camera.width}
+    box |= {"ymin": top / camera.height, "ymax": bottom / camera.height, "c": float(person.confidence)}
+    yield Message(f"{topic}/roi", "hri_msgs/msg/NormalizedRegionOfInterest2D", {"header": header, **box})
+    size = {"height": bottom - top, "width": right - left, "step": 2 * (right - left)}
+    pixels = {"encoding": "16UC1", "data": frame.depth[top:bottom, left:right].astype("<u2").tobytes()}
+    yield Message(f"{topic}/cropped", "sensor_msgs/msg/Image", {"header": header, **size, **pixels})
+
+
+def _points(person: Person, camera: Camera) -> list[Fields]:
+    """Coordinates must lie from 0 to 1, so a joint outside the image is put on its edge, with no confidence."""
+    joints = [JOINTS.index(name) for name in _POINTS]
+    shares = (person.pixels[joints] + 0.5) / (camera.width, camera.height)
+    inside = shares.clip(0, 1)
+    rows = np.zeros((18, 3))
+    rows[: len(joints)] = np.column_stack([inside, person.confidences[joints] * (inside == shares).all(axis=1)])
+    return [_named("xyc", row) for row in rows]
+
+
+def _transforms(name: str, person: Person, header: Fields) -> Iterator[Fields]:
+    """The body in the camera's frame, then each link in the body's."""
+    body_m = person.positions[_HIPS].mean(axis=0, dtype=np.float64)
+    body_turn = _product(person.orientations[0], _UPRIGHT)
+    yield _transform(header, f"body_{name}", body_m, body_turn)
+    undo = _inverse(body_turn)
+    for link, (place, turn) in _LINKS.items():
+        rest = _product(_UPRIGHT, _ARM_OUT[link[0]]) if link[2:] in _ARM else _UPRIGHT
+        offset_m = np.append(person.positions[JOINTS.index(place)] - body_m, 0)
+        yield _transform(
+            {**header, "frame_id": f"body_{name}"},
+            f"{link}_{name}",
+            _product(_product(undo, offset_m), body_turn)[:3],
+            _product(undo, _product(person.orientations[JOINTS.index(turn)], rest)),
+        )
+
+
+def _transform(header: Fields, child: str, offset_m: Array, turn: Array) -> Fields:
+    pose = {"translation": _named("xyz", offset_m), "rotation": _named("xyzw", turn / np.linalg.norm(turn))}
+    return {"header": header, "child_frame_id": child, "transform": pose}
+
+
+def _marker(person: Person, header: Fields) -> Fields:
+    ends = [end for joint, parent in enumerate(PARENTS) if parent >= 0 for end in (parent, joint)]
+    return {
+        "header": header,
+        "ns": "skeletons",
+        "id": person.id,
+        "type": _LINE_LIST,
+        "pose": {"orientation": {"w": 1.0}},
+        "scale": {"x": 0.03},
+        "color": {"r": 0.2, "g": 0.9, "b": 0.4, "a": 1.0},
+        "lifetime": {"sec": 1},
+        "points": [_named("xyz", point) for point in person.positions[ends]],
+    }
+
+
+def _named(letters: str, values: NDArray[Any]) -> Fields:
+    return dict(zip(letters, values.tolist(), strict=True))
+
+
+def _inverse(turn: Array) -> Array:
+    return turn * np.array([-1, -1, -1, 1])
+
+
+def _product(first: NDArray[Any], second: NDArray[Any]) -> Array:
+    x, y, z, w = first.tolist()
+    return np.array([[w, -z, y, x], [z, w, -x, y], [-y, x, w, z], [-x, -y, -z, w]]) @ second

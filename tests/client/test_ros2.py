@@ -1,0 +1,133 @@
+import importlib
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from support import serving
+from support.results import CAMERA, FRAME, person, random_turns, result
+
+from bodyforest import Camera, Frame, InputError
+
+pytest.importorskip("rosbags")
+
+from support.ros import Node, over_the_wire, stand_in_for_ros
+
+bodies, frames = (importlib.import_module(f"bodyforest_ros.{name}") for name in ("bodies", "frames"))
+
+HEADER = {"frame_id": "optical", "stamp": {"sec": 1_800_000_000, "nanosec": 250_000_001}}
+INFO = {"width": 160, "height": 120, "k": [100.0, 0.0, 79.5, 0.0, 100.0, 59.5, 0.0, 0.0, 1.0]}
+DEPTH = np.random.default_rng(0).integers(1, 9000, (120, 160)).astype(np.uint16)
+
+
+def image(pixels, encoding="16UC1", padding=0):
+    rows = np.pad(pixels.view(np.uint8), ((0, 0), (0, padding)))
+    shape = {"height": len(pixels), "width": pixels.shape[1], "step": rows.shape[1], "encoding": encoding}
+    return {"header": HEADER, **shape, "is_bigendian": int(pixels.dtype.byteorder == ">"), "data": rows.tobytes()}
+
+
+def read(picture, info=INFO):
+    picture = over_the_wire("sensor_msgs/msg/Image", picture)
+    return frames.read_frame(picture, over_the_wire("sensor_msgs/msg/CameraInfo", info))
+
+
+def published(seen, frame=FRAME):
+    return {one.topic: over_the_wire(one.type, one.fields) for one in bodies.messages(frame, seen, HEADER)}
+
+
+def poses(topics):
+    """Each TF frame's position and rotation in the camera's frame."""
+    found = {"optical": (np.zeros(3), Rotation.identity())}
+    for link in topics["/tf"].transforms:
+        (place, turn), t, q = found[link.header.frame_id], link.transform.translation, link.transform.rotation
+        found[link.child_frame_id] = (
+            place + turn.apply((t.x, t.y, t.z)),
+            turn * Rotation.from_quat((q.x, q.y, q.z, q.w)),
+        )
+    return {name.rpartition("_")[0]: pose for name, pose in found.items()}
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [image(DEPTH), image(DEPTH.astype(">u2"), "mono16", 3), image((DEPTH / 1000).astype(np.float32), "32FC1", 8)],
+    ids=["millimetres", "big-endian and padded", "metres"],
+)
+def test_depth_images_are_read_exactly(picture):
+    frame = read(picture)
+    np.testing.assert_array_equal(frame.depth, DEPTH)
+    assert (frame.camera, frame.timestamp) == (CAMERA, 1_800_000_000.25)
+
+
+def test_the_camera_is_the_rectified_cropped_and_binned_one():
+    projection = [400.0, 0.0, 320.0, 0.0, 0.0, 410.0, 240.0, 0.0, 0.0, 0.0, 1.0, 0.0]
+    roi = {"x_offset": 100, "y_offset": 120, "width": 320, "height": 240}
+    info = INFO | {"width": 640, "height": 480, "p": projection, "roi": roi, "binning_x": 2, "binning_y": 2}
+    assert read(image(DEPTH), info).camera == Camera(160, 120, 200, 205, 110, 60)
+
+
+@pytest.mark.parametrize(
+    ("picture", "info", "cause"),
+    [({"encoding": "rgb8"}, {}, "rgb8"), ({"step": 100}, {}, "bytes"), ({}, {"k": None}, "fx must be positive")],
+)
+def test_bad_images_are_named(picture, info, cause):
+    with pytest.raises(InputError, match=cause):
+        read(image(DEPTH) | picture, INFO | info)
+
+
+def test_every_link_of_someone_at_ease_has_x_forward_and_z_up():
+    links = poses(published(result(person(turns={"left_shoulder": (0, 0, 90), "right_shoulder": (0, 0, -90)}))))
+    del links[""]
+    assert len(links) == 16
+    for _, turn in links.values():  # they face the camera, whose z is forward and y down
+        np.testing.assert_allclose(turn.apply([(1, 0, 0), (0, 0, 1)]), [(0, 0, -1), (0, -1, 0)], atol=1e-6)
+
+
+def test_links_lie_on_the_joints_and_limbs_hang_along_their_negative_z():
+    one = person(turns=random_turns(np.random.default_rng(0)))
+    links, at = poses(published(result(one))), {name: np.array(joint.position) for name, joint in one.joints.items()}
+    np.testing.assert_allclose(links["body"][0], (at["left_hip"] + at["right_hip"]) / 2, atol=1e-5)
+    for side in ("left", "right"):
+        for start, end in [("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle")]:
+            (place, turn), bone = links[f"{side[0]}_{start}"], at[f"{side}_{end}"] - at[f"{side}_{start}"]
+            np.testing.assert_allclose(place, at[f"{side}_{start}"], atol=1e-5)
+            np.testing.assert_allclose(turn.apply((0, 0, -np.linalg.norm(bone))), bone, atol=1e-5)
+
+
+def test_a_body_has_its_topics():
+    person_map = np.zeros((120, 160), np.uint8)
+    person_map[30:90, 40:80] = 2
+    seen = result(person(3), one := person(8, (2, 0, 3)), stream_id="0123456789")
+    topics = published(replace(seen, person_map=person_map), Frame(DEPTH, CAMERA))
+    assert all(re.fullmatch(r"~?(/[a-z]\w*)+", topic) for topic in topics)
+    name = topics["/humans/bodies/tracked"].ids[1]
+    roi, cropped, skeleton = (topics[f"/humans/bodies/{name}/{leaf}"] for leaf in ("roi", "cropped", "skeleton2d"))
+    assert (roi.xmin, roi.ymin, roi.xmax, roi.ymax, roi.header.stamp.nanosec) == (0.25, 0.25, 0.5, 0.75, 250_000_001)
+    np.testing.assert_array_equal(cropped.data.view("<u2").reshape(cropped.height, -1), DEPTH[30:90, 40:80])
+    for index, joint in [(1, "neck"), (4, "right_wrist"), (9, "right_knee"), (13, "left_ankle")]:
+        point = skeleton.skeleton[index]
+        assert (point.x * 160 - 0.5, point.y * 120 - 0.5) == pytest.approx(one.joints[joint].pixel, abs=1e-3)
+    assert (skeleton.skeleton[7].x, skeleton.skeleton[7].c) == (1, 0)  # the left wrist is out of the image
+    clear, _, marker = topics["~/markers"].markers
+    assert (clear.action, marker.type, marker.id, len(marker.points)) == (clear.DELETEALL, marker.LINE_LIST, 8, 38)
+
+
+def test_the_node_tracks_through_a_real_server_and_tidies_up(monkeypatch):
+    stand_in_for_ros(monkeypatch)
+    module = importlib.import_module("bodyforest_ros.node")
+    with serving.serving() as server:
+        tracking = module.BodiesNode(node := Node(server=str(server.address)))
+        node.callbacks["camera_info"](INFO)
+        node.callbacks["image"](image(serving.frame().depth))
+        ids = node.topics["/humans/bodies/tracked"].ids
+        node.callbacks["image"](image(DEPTH, "8UC1"))
+        node.callbacks["image"](image(serving.frame().depth))
+        assert node.topics["/humans/bodies/tracked"].ids == ids  # a bad image does not end the stream
+        assert poses(node.topics)["body"][0][2] == pytest.approx(2, abs=0.1)
+    node.callbacks["image"](image(DEPTH))
+    assert ["8UC1" in call.args[0] for call in node.logger.error.call_args_list] == [True, False]
+    monkeypatch.setattr(module, "TIMEOUT_S", -1)
+    node.callbacks["timer"]()
+    assert set(node.topics) == {"/tf", "~/markers", "/humans/bodies/tracked"}
+    assert node.topics["/humans/bodies/tracked"].ids == []
+    tracking.close()
