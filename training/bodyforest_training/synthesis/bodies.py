@@ -60,9 +60,9 @@ def _joints(vertices: Array, heads: Array, scale: float) -> Array:
 
 
 def _unbind(heads: Array, dice: Dice) -> Array:
-    """Straighten anny's limbs into a T-pose, and stretch them: anny's proportions vary less than people's do."""
+    """Straighten anny's limbs into a T-pose, and stretch them: its arms are short, and its builds too alike."""
     linear = np.tile(np.eye(3), (rig.BONES, 1, 1))
-    stretch = {rig.UPPER_ARM: dice.uniform(0.98, 1.12), rig.FOREARM: dice.uniform(0.94, 1.06)}
+    stretch = {rig.UPPER_ARM: dice.uniform(1.0, 1.15), rig.FOREARM: dice.uniform(1.0, 1.15)}
     stretch |= {rig.THIGH: dice.uniform(0.96, 1.08), rig.SHIN: dice.uniform(0.92, 1.03)}
     hand, finger_spread = dice.uniform(0.82, 1.0), dice.uniform(0.5, 0.9)
     x_to_down = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])

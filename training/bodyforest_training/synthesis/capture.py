@@ -126,8 +126,9 @@ def capture(exact: Images, sensor: Sensor, view: View, noise: Noise) -> tuple[Ar
     lost = _lost(inverse, light, sensor, view, noise)
     if sensor.false_matches:
         wrong = (noise(noise.dice.uniform(0.02, 0.08)) > _above(sensor.false_matches)) & (labels == 0)
+        wrong &= inverse < noise.dice.uniform(0.2, 0.5)  # the projected pattern is faint far away
         inverse = np.where(wrong, inverse + noise.dice.uniform(0.02, 0.2) * noise(0.15), inverse)
-        lost |= cv2.dilate(wrong.view(np.uint8), noise.disc(0.004)).view(np.bool_) & ~wrong
+        lost |= cv2.dilate(wrong.view(np.uint8), noise.disc(0.002)).view(np.bool_) & ~wrong
     if sensor.fills_holes:
         filters.fill_from_left(inverse, labels, lost)
     for sigma, cell in sensor.waves:

@@ -87,7 +87,7 @@ def _extra_weights(extra: int) -> Array:
         on_legs = ramp(_SKIRT_DROP, 0.1, 0.6) * 0.9
         weights[:, rig.THIGH] = on_legs * ramp(x, -0.6, 0.6)
         weights[:, rig.THIGH + rig.RIGHT] = on_legs * ramp(x, 0.6, -0.6)
-    weights[:, rig.HEAD] = {LONG_HAIR: ramp(y, -0.45, 0.05), HAT: 1.0}.get(extra, 0.0)
+    weights[:, rig.HEAD] = ramp(y, -0.45, 0.05) if extra == LONG_HAIR else float(extra == HAT)
     weights[:, {SKIRT: rig.PELVIS, BACKPACK: rig.SPINE}.get(extra, rig.CHEST)] = 1 - weights.sum(axis=1)
     return weights
 

@@ -103,8 +103,8 @@ def draw_count(settings: SceneSettings, dice: Dice, background_removed: bool) ->
 
 
 def draw_distance(settings: SceneSettings, dice: Dice) -> float:
-    usual = (0.6, 1.3) if dice.chance(0.07) else (1.3, 4.2)
-    return dice.mostly(usual, settings.distance_m, 0.72)
+    usual = (0.6, 1.3) if dice.chance(0.07) else (1.4, dice.uniform(3.0, 4.5))
+    return dice.mostly(usual, settings.distance_m, 0.76)
 
 
 def _draw_yaw(actor: Actor, settings: SceneSettings, dice: Dice, x_m: float, z_m: float) -> float:

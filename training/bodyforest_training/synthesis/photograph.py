@@ -110,7 +110,9 @@ def _tags(actor: Actor, joints_m: Array, chest: Array, view: View, people: int) 
 
 def photograph(stage: Stage, actors: Sequence[Actor], view: View, noise: Noise, timestamp: float = 0.0) -> Scene:
     depth_mm, labels = capture(render(stage.room, actors, view), stage.sensor, view, noise)
-    if stage.background_removed:
+    if stage.background_removed and stage.sensor.kind == "ideal":
+        depth_mm *= labels > 0
+    elif stage.background_removed:
         depth_mm, labels = remove_background(depth_mm, labels, view, noise)
     joints_m, rotations = np.empty((len(actors), len(JOINTS), 3)), np.empty((len(actors), len(JOINTS), 3, 3))
     for n, actor in enumerate(actors):

@@ -56,16 +56,19 @@ class _Floorplan:
         gaps_m = np.maximum(abs(local.real) - half_width, abs(local.imag) - half_depth * size[2])
         if (np.maximum(gaps_m, self._heights_m - top) < self._clearances_m).any():
             return
+        fills_view = top > self._view.at_m[1] and max(half_width, half_depth) > 0.3 * math.hypot(x_m, z_m)
+        if fills_view and abs(x_m) < -0.5 * z_m and not (may_hide and self._dice.chance(0.3)):
+            return
         if not may_hide and self._hides(x_m, z_m, max(half_width, half_depth), top):
             return
         self.things.append(design.thing.placed(transform((x_m, 0, z_m), yaw, size=size)))
 
     def _hides(self, x_m: float, z_m: float, radius_m: float, top_m: float) -> bool:
-        """Whether it could cover any point of a person above the hips."""
+        """Whether it could cover any point of a person above the thighs."""
         x, y, z = self._people_m.T
         along = z_m / np.minimum(z, -0.1)
         sight_m = self._view.at_m[1] + along * (y - self._view.at_m[1])
-        return bool(((along < 1) & (y > 0.9) & (abs(along * x - x_m) < radius_m) & (sight_m < top_m)).any())
+        return bool(((along < 1) & (y > 0.7) & (abs(along * x - x_m) < radius_m) & (sight_m < top_m)).any())
 
 
 def _shell(low: Array, high: Array, dice: Dice) -> Thing:
@@ -94,7 +97,7 @@ def _bounds(occupied_m: Array, dice: Dice, least_depth_m: float, snug: bool) -> 
     return low, high
 
 
-def build_room(people_m: Array, view: View, focus_m: float, amount: float, dice: Dice, hiding: float = 0.15) -> Thing:
+def build_room(people_m: Array, view: View, focus_m: float, amount: float, dice: Dice, hiding: float = 0.12) -> Thing:
     """`people_m` (N, 3) are points that stay free; with none, furniture is set `focus_m` before the camera instead.
 
     `amount` scales the furniture, and `hiding` is the share of it that may stand in front of an upper body.

@@ -35,7 +35,7 @@ class Sensor:
     speckle_cell: float = 0.01
     blotches: float = 0.0  # the same over broad patches
     vignette: float = 0.0  # log of light lost at the sensor's corners
-    false_matches: float = 0.0  # roughly the share of the image given a wrong depth
+    false_matches: float = 0.0  # roughly the share of the far background given a wrong depth
     fills_holes: bool = False
     range_m: tuple[float, float] = (0.05, 65.0)
     border: tuple[float, float, float, float] = (0, 0, 0, 0)  # blank shares of the sensor: left, right, top, bottom
@@ -67,7 +67,7 @@ def _stereo(dice: Dice) -> Sensor:
         speckle=u(0.3, 1.0),
         blotches=u(0.2, 1.2),
         speckle_cell=u(0.012, 0.05),
-        false_matches=log(0.001, 0.04) * dice.chance(0.35),
+        false_matches=log(0.003, 0.12) * dice.chance(0.35),
         fills_holes=dice.chance(0.15),
         range_m=(u(0.15, 0.45), dice.pick({65.0: 6, u(4, 12): 3})),
         border=(u(0, 0.07) * dice.chance(0.5), 0, 0, 0),

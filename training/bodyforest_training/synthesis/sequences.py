@@ -63,7 +63,7 @@ def _gesturer(figure: Figure, x_m: float, z_m: float, turn_rate: float, dice: Di
     """Stays in place and eases from one arm pose to the next: quickly, or slowly while turning."""
     stance, seed = poses.standing(dice), dice.random()
     poses.curl_fingers(stance, dice)
-    beat_s = 2.0 if turn_rate else dice.uniform(0.55, 0.9)
+    beat_s = 2.0 if turn_rate else dice.uniform(0.4, 0.8)
     yaw = math.atan2(-x_m, -z_m) + (0.0 if turn_rate else dice.spread(0.4))
 
     @lru_cache(maxsize=2)
@@ -109,7 +109,7 @@ def _robot_view(view: View, time_s: float) -> View:
 def _obstacle(view: View, distance_m: float, dice: Dice) -> Thing:
     """Something to pass behind, narrow enough to hide a walker for well under two seconds."""
     design = draw_design(dice.choice((furniture.cabinet, furniture.shelves, clutter.pillar, furniture.chair)), dice)
-    x, z = view.spot(dice.uniform(0.35, 0.65), distance_m)
+    x, z = view.spot(dice.uniform(0.25, 0.75), distance_m)
     size = (min(1.0, 0.22 / design.half_width_m), 1.0, min(1.0, 0.2 / design.half_depth_m))
     return design.thing.placed(transform((x, 0, z), size=size))
 
