@@ -16,6 +16,7 @@ from bodyforest_server.commands.inspect import inspect
 from bodyforest_server.commands.options import expand_groups
 from bodyforest_server.commands.record import record
 from bodyforest_server.commands.serve import serve
+from bodyforest_server.commands.study import study
 from bodyforest_server.commands.synth import synth
 from bodyforest_server.commands.track import track
 from bodyforest_server.commands.train import train
@@ -61,6 +62,7 @@ register(record)
 register(synth)
 register(train)
 register(evaluate)
+register(study)
 register(export)
 register(inspect)
 register(bench)

@@ -69,7 +69,7 @@ def _scenes(recipe: Recipe, job: Job) -> Scenes:
     return Scenes(source, recipe.focal_px, (settings.height // 2 * 2, settings.width // 2 * 2))
 
 
-def _claim(folder: Path, record: dict[str, Any]) -> None:
+def claim_folder(folder: Path, record: dict[str, Any]) -> None:
     """A folder holds one run, so that a checkpoint is never resumed under another recipe or a model overwritten."""
     path = folder / "run.json"
     if path.exists():
@@ -105,7 +105,7 @@ def _learn(recipe: Recipe, job: Job) -> tuple[Model | None, Run]:
     if start:
         record["from"] = {"sha256": fingerprint(start), **start.recipe}
     record = json.loads(json.dumps(record))
-    _claim(job.folder, record)
+    claim_folder(job.folder, record)
     model = train_network(settings, run) if isinstance(settings, NetworkRecipe) else train_forest(settings, run)
     return model and replace(model, recipe=record), run
 

@@ -1,4 +1,4 @@
-"""Where the training commands get their scenes."""
+"""Options that the training commands share."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,19 +6,15 @@ from typing import Annotated
 
 import typer
 
-_PANEL = "Scenes"
+Device = Annotated[str, typer.Option(metavar="NAME", help="What to train on: auto, cpu or cuda.")]
+Motions = Annotated[Path | None, typer.Option(metavar="DIR|ZIP", help="BVH files to pose people by.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use.", show_default="all")]
 
 
 @dataclass(frozen=True)
 class SceneOptions:
     scenes: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="A folder from `synth`, in place of new scenes.", rich_help_panel=_PANEL),
+        Path | None, typer.Option(metavar="DIR", help="A folder from `synth`, in place of new scenes.")
     ] = None
-    motions: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR|ZIP", help="BVH files to pose new scenes' people by.", rich_help_panel=_PANEL),
-    ] = None
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Cores to use.", show_default="all", rich_help_panel=_PANEL)
-    ] = None
+    motions: Motions = None
+    workers: Workers = None

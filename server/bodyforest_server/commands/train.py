@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bodyforest_server.commands.scene_options import SceneOptions
+from bodyforest_server.commands.scene_options import Device, SceneOptions
 
 
 def train(
@@ -19,7 +19,7 @@ def train(
         Path | None,
         typer.Option(metavar="DIR", help="For checkpoints, curves and model.safetensors.", show_default="runs/KIND"),
     ] = None,
-    device: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or cuda.")] = "auto",
+    device: Device = "auto",
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster to grow the trees on.")] = None,
     data: SceneOptions,
 ) -> None:

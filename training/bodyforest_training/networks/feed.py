@@ -55,8 +55,10 @@ class _Chunks(Dataset[Batch]):
 class Pool:
     """A ring of images on the device. `made` counts those that have entered it."""
 
-    def __init__(self, arrivals: queue.Queue[Batch | Exception], capacity: int, device: torch.device) -> None:
-        self._arrivals, self.made = arrivals, 0
+    def __init__(
+        self, arrivals: queue.Queue[Batch | Exception], supply: int, capacity: int, device: torch.device
+    ) -> None:
+        self._arrivals, self._supply, self.made = arrivals, supply, 0
         first = self._receive()
         self._capacity = -(-capacity // len(first.parts)) * len(first.parts)
         self._ring = Batch(*(torch.empty((self._capacity, *t.shape[1:]), dtype=t.dtype, device=device) for t in first))
@@ -74,10 +76,10 @@ class Pool:
         self.made += len(chunk.parts)
 
     def refill(self, at_least: float) -> None:
-        """Take in what has arrived, and wait for more until `at_least` images have been made."""
+        """Take in what has arrived, and wait for more until `at_least` images, or all, have been made."""
         for _ in range(self._arrivals.qsize()):
             self._add(self._receive())
-        while self.made < at_least:
+        while self.made < min(at_least, self._supply):
             self._add(self._receive())
 
     def draw(self, picks: Tensor) -> None:
@@ -113,7 +115,7 @@ def feeding(
     thread = threading.Thread(target=fetch, name="bodyforest-feed", daemon=True)
     thread.start()
     try:
-        yield Pool(arrivals, capacity, device)
+        yield Pool(arrivals, len(chunks) * chunk_images, capacity, device)
     finally:
         stopping.set()
         while not arrivals.empty():

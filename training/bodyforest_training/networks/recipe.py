@@ -29,6 +29,7 @@ class NetworkRecipe:
     weight_decay: float = 0.03
     vote_loss_weight: float = 0.5
     pool_images: int = 60_000  # steps draw from this many of the newest images, 250 KB each
+    only_the_pool: bool = False  # fill the pool once, with the first scenes, and make no more
     max_reuse: float = 12.0  # training waits for synthesis rather than see images more often than this, on average
 
     def __post_init__(self) -> None:

@@ -89,13 +89,14 @@ def train_network(recipe: NetworkRecipe, run: Run) -> Model | None:
     torch.manual_seed(run.seed + progress.step * processes + rank)
 
     if progress.share < 1:
-        images, first_chunk, first_step = max(recipe.batch // processes, 1), progress.chunks, progress.step
+        images, first_step = max(recipe.batch // processes, 1), progress.step
+        first_chunk, scenes = (0, recipe.pool_images) if recipe.only_the_pool else (progress.chunks, HELD_OUT)
         chunk_images = min(_CHUNK_IMAGES, images)
-        chunks = range(first_chunk + rank, HELD_OUT // chunk_images, processes)
+        chunks = range(first_chunk + rank, max(scenes // chunk_images, processes), processes)
         # On a GPU the loop needs a core. On a CPU it needs them all, and one thread makes images faster than it learns.
         workers = max(run.workers - 2, 1) if device.type == "cuda" else 0
         torch.set_num_threads(1 if device.type == "cuda" else run.workers)
-        capacity = min(recipe.pool_images, recipe.steps * images)
+        capacity = recipe.pool_images if recipe.only_the_pool else min(recipe.pool_images, recipe.steps * images)
         with feeding(run.scenes, chunks, chunk_images, capacity, workers, device) as pool:
             pool.refill(images)
             step, started = Stepper(network, steppers, recipe, pool, images), time.monotonic() - progress.seconds
