@@ -21,8 +21,8 @@ def chromium():
 
 if __name__ == "__main__":
     with server_process("--source", "demo", real=True) as server, chromium() as browser:
-        page = browser.new_page(viewport={"width": 1360, "height": 760}, reduced_motion="reduce")
+        page = browser.new_page(viewport={"width": 1360, "height": 600}, reduced_motion="reduce")
         page.goto(server.http_url)
         page.locator(".people li").first.wait_for()
-        page.wait_for_timeout(2500)
+        page.wait_for_timeout(1200)
         page.screenshot(path=ROOT / "docs/images/viewer.png", full_page=True)

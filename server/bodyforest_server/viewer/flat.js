@@ -108,13 +108,13 @@ export class FlatView {
       if (!part && !(mm && withDepth)) continue;
       const [before, after] = [depth[Math.max(at - diagonal, 0)], depth[Math.min(at + diagonal, depth.length - 1)]];
       const slope = before && after && mm ? ((before - after) * fx) / (mm * reach * 8) : 0;
-      const light = 0.9 + (0.18 * slope) / (1 + Math.abs(slope));
+      const light = 0.9 + (0.24 * slope) / (1 + Math.abs(slope));
       if (part) {
         const colour = colours[part];
         const gain = Math.min(light, 1);
         pixels[at] = packed(colour[0] * gain, colour[1] * gain, colour[2] * gain);
       } else {
-        const level = (22 + 190 * NEARNESS[mm]) * light;
+        const level = (18 + 220 * NEARNESS[mm]) * light;
         pixels[at] = packed(level * 0.74, level * 0.87, level);
       }
     }

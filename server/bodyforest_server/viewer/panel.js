@@ -33,6 +33,8 @@ export class Panel {
       this.fresh = false;
       this.stream.askForNext();
       this.count(frame);
+      const aspect = frame.camera.width / frame.camera.height;
+      this.element.style.setProperty("--aspect", Math.min(Math.max(aspect, 4 / 3), 2));
     }
     const changed = fresh || layers !== this.layers;
     if (changed) this.flat.draw(frame, layers);

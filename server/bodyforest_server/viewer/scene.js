@@ -15,7 +15,7 @@ const GRID_LINES = 6; // each way from the middle
 export class Orbit {
   yaw = 0.5;
   pitch = 0.3;
-  distance = 4.2;
+  distance = 3.7;
   phase = 0.6;
 
   constructor(onDrag) {
@@ -131,7 +131,7 @@ export class SceneView {
         if (away < NEAR_M || x < 0 || y < 0 || x >= width - 1 || y >= height - 1) continue;
         const spot = y * width + x;
         if (!part) {
-          const level = clamp(190 - 17 * away, 50, 150);
+          const level = clamp(230 - 17 * away, 70, 180);
           if (nearest[spot] === Infinity) pixels[spot] = packed(level * 0.7, level * 0.85, level);
           continue;
         }

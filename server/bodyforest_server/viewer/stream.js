@@ -10,6 +10,7 @@ function unpack(buffer, jointNames) {
   frame.depth = new Uint16Array(buffer, 4 + length, pixels);
   frame.parts = new Uint8Array(buffer, 4 + length + 2 * pixels, pixels);
 
+  frame.people.sort((a, b) => a.id - b.id);
   const pose = frame.camera_to_world;
   const turnBack = ([x, y, z]) => [0, 1, 2].map((axis) => pose[axis] * x + pose[4 + axis] * y + pose[8 + axis] * z);
   for (const person of frame.people) {
