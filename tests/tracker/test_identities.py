@@ -113,6 +113,14 @@ def test_a_second_candidate_on_one_body_is_not_a_second_person():
     assert all(ids(result) == [1] for result in stage.hold(1, standing() + 0.05, standing(), chances=[0.9, 0.95]))
 
 
+def test_a_limb_taken_for_a_person_for_a_moment_is_not_reported_but_someone_who_steps_out_is():
+    stage = Stage()
+    stage.hold(1, standing())
+    assert all(ids(result) == [1] for result in stage.hold(0.15, standing(), standing(0.6), chances=[0.99, 0.85]))
+    assert ids(stage.hold(0.15, standing(), standing(0.6), chances=[0.99, 0.85])[-1]) == [1, 2]
+    assert ids(stage.show(standing(), standing(0.6), standing(-0.6), chances=0.99)) == [1, 2, 3]
+
+
 def test_two_people_shoulder_to_shoulder_are_two():
     assert len(Stage().show(standing(-0.2), standing(0.2)).people) == 2
 

@@ -19,6 +19,10 @@ def test_still_joints_are_still_and_more_smoothing_is_stiller():
     assert jitters == sorted(jitters, reverse=True)
 
 
+def test_a_noisier_camera_is_smoothed_as_well():
+    assert jitter_mm(follow([standing()] * 150, 0.02)[45:]) < 8
+
+
 def test_no_smoothing_follows_every_move_at_once():
     bodies = [standing(x) for x in np.random.default_rng(0).uniform(-0.1, 0.1, 40)]
     np.testing.assert_allclose(follow(bodies, smoothing=0), bodies, atol=1e-5)

@@ -9,8 +9,17 @@ import math
 from typing import Any
 
 from bodyforest.tracking.kalman import narrowed, widened
-from bodyforest.tracking.state import JOINT_COUNT, MIRRORED, PARENT, PLACE, SLOTS, SPREAD, TRUNK, VELOCITY
-from bodyforest.tracking.vectors import ZERO, Array, Vector, at, between, dot, length, minus, plus, put, scaled
+from bodyforest.tracking.state import (
+    ESTABLISHED_S,
+    JOINT_COUNT,
+    MIRRORED,
+    PARENT,
+    PLACE,
+    SLOTS,
+    SPREAD,
+    VELOCITY,
+)
+from bodyforest.tracking.vectors import ZERO, Array, Vector, at, between, dot, length, minus, plus, put
 from bodyforest_kernels.jit import kernel
 
 MAX_HIDDEN_S = 3.0  # after which a person's id is retired
@@ -19,24 +28,12 @@ _AGILITY = 0.15  # m^2/s^3
 _FIRST_SPEED_M_S = 1.0
 _REACH_M, _REACH_M_S = 1.0, 1.5  # nobody is found further than this from where they were expected
 _COAST_S = 6.0  # in which a hidden person is expected to slow down
-_SURE_M, _DOUBT_M = 0.04, 0.25  # the error of a candidate's middle, and what having no confidence adds to it
 _SIZE_ERROR = 0.06  # as a share of the size, with the whole body in view
 _POSE_M, _POSE_S = 0.15, 0.4  # the difference of pose that costs 1, and for how long a pose is remembered
 _NEW_TRACK_COST, _NEW_SURE_COST = 7.0, 7.0  # the second counts by the candidate's confidence
 _WEAK_COST = 1.3  # for someone with an id to take a doubtful candidate
-_UNCONFIRMED_COST = 3.0  # so that a stray candidate's track does not take over a person who has an id
+_UNCONFIRMED_COST = 4.0  # so that a stray candidate's track does not take over a person who has an id
 _NEVER = 1e6
-
-
-@kernel
-def _middle(joints_m: Array, confidences: Array) -> tuple[Vector, float]:
-    """The middle of a candidate's trunk, and its variance."""
-    total, weights, sureness = ZERO, 0.0, 0.0
-    for joint in TRUNK:
-        weight = min(confidences[joint], 0.2) + 0.01
-        total, weights = plus(total, at(joints_m, joint), weight), weights + weight
-        sureness += confidences[joint] / len(TRUNK)
-    return scaled(total, 1 / weights), (_SURE_M + _DOUBT_M * (1 - sureness) ** 2) ** 2
 
 
 @kernel
@@ -60,7 +57,16 @@ def _likeness_cost(track: Any, joints_m: Array, confidences: Array, shift_m: Vec
 
 
 @kernel
-def price(tracks: Array, step_s: float, chances: Array, joints_m: Array, confidences: Array, costs: Array) -> None:
+def price(
+    tracks: Array,
+    step_s: float,
+    chances: Array,
+    joints_m: Array,
+    confidences: Array,
+    middles: Array,
+    originals: Array,
+    costs: Array,
+) -> None:
     """Move time on, and fill `costs`: a row a candidate; a column a slot, then a column a candidate for being new."""
     for slot in range(SLOTS):
         track = tracks[slot]
@@ -70,13 +76,13 @@ def price(tracks: Array, step_s: float, chances: Array, joints_m: Array, confide
         if track["step_s"] > (MAX_HIDDEN_S if track["id"] else max(_MAX_UNCONFIRMED_HIDDEN_S, step_s)):
             track["frames"] = 0
     for candidate in range(len(chances)):
-        middle_m, variance = _middle(joints_m[candidate], confidences[candidate])
+        middle_m, variance = at(middles, candidate), middles[candidate, 3]
         for column in range(SLOTS, costs.shape[1]):
             costs[candidate, column] = _NEW_TRACK_COST + _NEW_SURE_COST * chances[candidate]
         for slot in range(SLOTS):
             track = tracks[slot]
             costs[candidate, slot] = _NEVER
-            if track["frames"] == 0:
+            if track["frames"] == 0 or originals[candidate] != candidate:
                 continue
             hidden_s, path = track["step_s"], track["path"]
             shift_m = minus(middle_m, at(path, PLACE))
@@ -87,26 +93,30 @@ def price(tracks: Array, step_s: float, chances: Array, joints_m: Array, confide
             # Student's t in the two directions that people walk in: its long tail forgives a sudden turn.
             cost = 3 * math.log(1 + dot(miss_m, miss_m) / (4 * total)) + math.log(total / 0.01)
             cost += _likeness_cost(track, joints_m[candidate], confidences[candidate], shift_m)
-            if track["id"]:
-                cost += _WEAK_COST * (1 - chances[candidate])
-            else:
-                cost += _UNCONFIRMED_COST * chances[candidate]
+            standing = 0.5 + 0.5 * min(track["reported_s"] / ESTABLISHED_S, 1.0) if track["id"] else 0.0
+            cost += standing * _WEAK_COST * (1 - chances[candidate])
+            cost += (1 - standing) * _UNCONFIRMED_COST * chances[candidate]
             costs[candidate, slot] = min(cost, _NEVER)
 
 
 @kernel
-def assign(tracks: Array, columns: Array, joints_m: Array, confidences: Array) -> None:
+def assign(
+    tracks: Array, columns: Array, joints_m: Array, confidences: Array, middles: Array, originals: Array
+) -> None:
     """Hand each candidate to the track in its column of the costs, or to a new one, and update the paths."""
     for candidate in range(len(columns)):
         if columns[candidate] < SLOTS:
             tracks[columns[candidate]]["candidate"] = candidate
     for candidate in range(len(columns)):
+        if originals[candidate] != candidate:
+            continue
         slot = columns[candidate]
-        middle_m, variance = _middle(joints_m[candidate], confidences[candidate])
+        middle_m, variance = at(middles, candidate), middles[candidate, 3]
         if slot >= SLOTS:
             slot = _spare_slot(tracks)
             track = tracks[slot]
             track["frames"], track["id"], track["age_s"], track["step_s"] = 0, 0, 0.0, 0.0
+            track["reported_s"] = 0.0
             put(track["path"], PLACE, middle_m)
             put(track["path"], VELOCITY, ZERO)
             put(track["path"], SPREAD, (1.0, 0.0, _FIRST_SPEED_M_S**2))

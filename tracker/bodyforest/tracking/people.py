@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
-from bodyforest.tracking import matching, orientation, presence, reporting, sides, skeleton, smoothing
+from bodyforest.tracking import candidates, matching, orientation, presence, reporting, sides, skeleton, smoothing
 from bodyforest.tracking.settings import Settings
 from bodyforest.tracking.state import JOINT_COUNT, SLOTS, TRACK
 from bodyforest.tracking.vectors import Vector
@@ -30,23 +30,17 @@ class People:
         """Take in a frame's candidates and return the slots of those to report. The maps are renumbered in place."""
         tracks, settings, count = self._tracks, self._settings, len(found.confidences)
         chances, joints_m, confidences = found.confidences, found.positions_m, found.joint_confidences
-        costs = np.empty((count, SLOTS + count))
-        matching.price(tracks, step_s, chances, joints_m, confidences, costs)
-        matching.assign(tracks, linear_sum_assignment(costs)[1], joints_m, confidences)
+        middles, originals, costs = np.empty((count, 4)), np.empty(count, np.int64), np.empty((count, SLOTS + count))
+        candidates.survey(chances, joints_m, confidences, middles, originals)
+        matching.price(tracks, step_s, chances, joints_m, confidences, middles, originals, costs)
+        matching.assign(tracks, linear_sum_assignment(costs)[1], joints_m, confidences, middles, originals)
         sides.keep_sides(tracks)
         smoothing.smooth(tracks, settings.smoothing, self._tuning)
         skeleton.fit_skeletons(tracks, upward)
         orientation.orient(tracks)
+        presence.rank(tracks, chances, camera_is_still, settings.pose, settings.zone)
         reported, self._last_id = presence.choose(
-            tracks,
-            chances,
-            camera_is_still,
-            settings.pose,
-            settings.zone,
-            settings.max_people,
-            self._last_id,
-            self._slots,
-            self._labels,
+            tracks, originals, settings.max_people, self._last_id, self._slots, self._labels
         )
         if self._labels[: count + 1].tobytes() != _UNCHANGED_LABELS[: count + 1]:
             reporting.relabel(self._labels, found.person_map.ravel(), found.parts.ravel())

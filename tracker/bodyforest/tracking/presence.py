@@ -8,7 +8,7 @@ walking while the camera stands still. The constants were tuned against people a
 import math
 from typing import Any
 
-from bodyforest.tracking.state import JOINT_COUNT, MIRRORED, ORIGIN, PELVIS, PLACE, SLOTS
+from bodyforest.tracking.state import ESTABLISHED_S, ORIGIN, PELVIS, PLACE, SLOTS
 from bodyforest.tracking.vectors import Array, at, length, minus, put
 from bodyforest_kernels.jit import kernel
 
@@ -18,19 +18,20 @@ _CLEAR = 0.75  # a confidence that needs no history, and earns trust
 _BELIEF_S = 0.4
 _EARN_TRUST_S, _LOSE_TRUST_S = 0.25, 15.0
 _WALK_M, _WALK_S, _WALK_TRUST = 0.6, 0.3, 0.7
-_SAME_BODY_M = 0.2  # two candidates whose joints are on average nearer than this are one person
+# Models now and then take a limb for a second person, so more is asked of a newcomer within reach of someone known.
+_REACH_M, _BESIDE_S, _BESIDE_BAR, _BEYOND_DOUBT = 1.0, 0.2, 0.6, 0.94
 _ZONE_MARGIN_M = 0.05  # by which someone inside must leave, so that standing on the edge does not flicker
 
 
 @kernel
-def _weigh(track: Any, chance: float, camera_is_still: bool) -> None:
+def _weigh(track: Any, chance: float, walking_counts: bool) -> None:
     first, place_m = track["frames"] == 1, at(track["path"], PLACE)
     if first:
-        track["belief"], track["trust"], track["reported_s"] = chance, 0.0, 0.0
+        track["belief"], track["trust"] = chance, 0.0
     seen_s = min(track["step_s"], 0.1)  # one frame after a gap is still one frame
     track["belief"] += (chance - track["belief"]) * max(1 / track["frames"], 1 - math.exp(-seen_s / _BELIEF_S))
     trust = track["trust"] + seen_s / _EARN_TRUST_S * max(chance - _CLEAR, 0.0) / (1 - _CLEAR)
-    if first or not camera_is_still:
+    if first or not walking_counts:
         put(track["path"], ORIGIN, place_m)
     elif track["age_s"] > _WALK_S and length(minus(place_m, at(track["path"], ORIGIN))) > _WALK_M:
         put(track["path"], ORIGIN, place_m)
@@ -50,83 +51,68 @@ def _is_in_zone(track: Any, pose: Array, zone: Array) -> bool:
 
 
 @kernel
-def _is_same_body(track: Any, other: Any) -> bool:
-    total_m, weights = 0.0, 1e-6
-    for joint in range(JOINT_COUNT):
-        place_m, weight = at(track["seen_m"], joint), track["evidence"][joint] + 1e-3
-        same = length(minus(place_m, at(other["seen_m"], joint)))
-        total_m += weight * min(same, length(minus(place_m, at(other["seen_m"], MIRRORED[joint]))))
-        weights += weight
-    return total_m < _SAME_BODY_M * weights
+def _is_beside_someone(tracks: Array, track: Any) -> bool:
+    for slot in range(SLOTS):
+        other = tracks[slot]
+        is_senior = other["candidate"] >= 0 and other["reported_s"] > track["reported_s"]
+        if is_senior and length(minus(at(track["path"], PLACE), at(other["path"], PLACE))) < _REACH_M:
+            return True
+    return False
 
 
 @kernel
-def choose(
-    tracks: Array,
-    chances: Array,
-    camera_is_still: bool,
-    pose: Array,
-    zone: Array,
-    max_people: int,
-    last_id: int,
-    slots: Array,
-    labels: Array,
-) -> tuple[int, int]:
-    """Pick the people to report, and return their number and the last id given out.
-
-    `slots` gets their slots, in the order of their candidates, and `labels` what each value of the person map becomes.
-    """
-    # First `labels` holds for each candidate the slot that owns its pixels, plus one.
-    for label in range(len(labels)):
-        labels[label] = 0
+def rank(tracks: Array, chances: Array, camera_is_still: bool, pose: Array, zone: Array) -> None:
+    """Weigh each seen track's candidate, and give the track its claim to be reported."""
     for slot in range(SLOTS):
         track = tracks[slot]
         track["rank"] = 0.0
         if track["candidate"] < 0:
             continue
         chance = chances[track["candidate"]]
-        _weigh(track, chance, camera_is_still)
+        may_be_a_limb = track["reported_s"] < ESTABLISHED_S and _is_beside_someone(tracks, track)
+        _weigh(track, chance, camera_is_still and not may_be_a_limb)
+        if may_be_a_limb:
+            has_lasted = track["id"] > 0 or track["age_s"] >= _BESIDE_S
+            is_believed = chance >= _BEYOND_DOUBT or (has_lasted and track["belief"] >= _BESIDE_BAR)
+        else:
+            is_believed = chance >= _CLEAR or track["belief"] >= _BAR + (_TRUSTED_BAR - _BAR) * track["trust"]
         if not _is_in_zone(track, pose, zone):
             track["reported_s"] = 0.0
-        elif chance >= _CLEAR or track["belief"] >= _BAR + (_TRUSTED_BAR - _BAR) * track["trust"]:
+        elif is_believed:
             # Those reported longest keep their places; of newcomers, the surest and nearest come first.
             newcomer = track["belief"] + 1 / (2 + length(at(track["path"], PLACE)))
             track["rank"] = 2 + track["reported_s"] if track["reported_s"] > 0 else newcomer
-    count = 0
-    while count < max_people:
+
+
+@kernel
+def choose(
+    tracks: Array, originals: Array, max_people: int, last_id: int, slots: Array, labels: Array
+) -> tuple[int, int]:
+    """Pick the people to report by rank, and return their number and the last id given out.
+
+    `slots` gets their slots, in the order of their candidates, and `labels` what each value of the person map becomes.
+    """
+    for label in range(len(labels)):
+        labels[label] = 0
+    for _ in range(max_people):
         best = 0
         for slot in range(SLOTS):
             if tracks[slot]["rank"] > tracks[best]["rank"]:
                 best = slot
-        track = tracks[best]
-        if track["rank"] == 0:
+        if tracks[best]["rank"] == 0:
             break
-        track["rank"], owner = 0.0, best
-        for person in range(count):
-            if _is_same_body(track, tracks[slots[person]]):
-                owner = slots[person]
-        labels[track["candidate"] + 1] = owner + 1
-        if owner == best:
-            slots[count] = best
-            count += 1
+        tracks[best]["rank"], labels[tracks[best]["candidate"] + 1] = 0.0, best + 1  # for now its slot, plus one
+    count = 0
+    for label in range(1, len(originals) + 1):
+        if labels[label]:
+            slots[count] = labels[label] - 1
+            track = tracks[slots[count]]
             track["reported_s"] += max(min(track["step_s"], 0.1), 1e-3)
             if track["id"] == 0:
                 last_id += 1
                 track["id"] = last_id
-    _number_people(tracks, slots, labels)
-    return count, last_id
-
-
-@kernel
-def _number_people(tracks: Array, slots: Array, labels: Array) -> None:
-    """Sort the chosen `slots` by candidate, and turn the owners in `labels` into places in that order."""
-    count = 0
-    for label in range(1, len(labels)):
-        if labels[label] and tracks[labels[label] - 1]["candidate"] == label - 1:
-            slots[count] = labels[label] - 1
             count += 1
-    for label in range(1, len(labels)):
-        for person in range(count):
-            if labels[label] == slots[person] + 1:
-                labels[label] = person + 1
-                break
+            labels[label] = count
+    for candidate in range(len(originals)):
+        labels[candidate + 1] = labels[originals[candidate] + 1]
+    return count, last_id

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bodyforest.tracking.state import (
+    IS_TRUNK,
     JOINT_COUNT,
     LEFT,
     MAX_BLIND_S,
@@ -42,15 +43,14 @@ _RELAXED = REST_DIRECTIONS.copy()
 _RELAXED[joint_indices("elbow", "wrist", "hand"), 1] = 8.0
 _RELAXED /= np.linalg.norm(_RELAXED, axis=1, keepdims=True)
 _IS_LEG = np.isin(np.arange(JOINT_COUNT), joint_indices("knee", "ankle"))
-_IS_TRUNK = np.isin(np.arange(JOINT_COUNT), TRUNK)
 _RELAX_S = 1.5  # in which a lost limb sinks to there
 
 _PRIOR_S = 0.002  # the average build counts as much as this much clear measurement
 _MEMORY_S = 30.0  # a bone is the mean of at most this much
-_MAX_BONE_STEP = 0.15  # once a bone has settled, a measurement counts as no further off than this share of it
+_MAX_BONE_STEP = 0.3  # once a bone has settled, a measurement counts as no further off than this share of it
 _FIRM_S = 0.3  # in which a new person's joints go over from the measured places to the fitted ones
-_WEIGHT_S = 0.2  # over which confidences are averaged for the fit, lest their flicker shake it
-_PASSES = 4
+_WEIGHT_S = 0.1  # over which confidences are averaged for the fit, lest their flicker shake it
+_PASSES = 6
 
 
 @kernel
@@ -125,7 +125,7 @@ def _infer(track: Any, upward: Vector) -> None:
             direction = _in_trunk(track["axes"], at(_RELAXED, joint))
             if _IS_LEG[joint] and dot(at(track["axes"], UP), upward) > 0.5:  # under someone not lying, legs are plumb
                 direction = scaled(upward, -1.0)
-            if track["frames"] > 1 and not _IS_TRUNK[joint]:
+            if track["frames"] > 1 and not IS_TRUNK[joint]:
                 last = unit(between(track["fitted_m"], parent, joint), direction)
                 direction = unit(plus(direction, minus(last, direction), math.exp(-track["step_s"] / _RELAX_S)), last)
             put(position_m, joint, plus(at(position_m, parent), direction, track["bone_m"][joint]))

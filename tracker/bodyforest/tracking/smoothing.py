@@ -2,15 +2,15 @@
 
 Each joint has a Kalman filter at constant velocity, so steady motion has no lag at any speed. The filter is stiff
 while the joint is still, and loosens with its speed and as soon as measurements keep falling to one side of the
-prediction. A measurement counts for less when its confidence is low, when the joint has been noisy, and when it lies
-far from the prediction, so that a single stray one barely shows.
+prediction. A measurement counts for less when its confidence is low, when the person's trunk has been shaking, and
+when it lies far from the prediction, so that a stray one is damped.
 """
 
 import math
 from typing import Any, NamedTuple
 
 from bodyforest.tracking.kalman import narrowed, widened
-from bodyforest.tracking.state import JOINT_COUNT, MAX_BLIND_S, MIN_EVIDENCE, SLOTS
+from bodyforest.tracking.state import IS_TRUNK, JOINT_COUNT, MAX_BLIND_S, MIN_EVIDENCE, SLOTS, TRUNK
 from bodyforest.tracking.vectors import ZERO, Array, at, dot, length, minus, plus, put, scaled
 from bodyforest_kernels.jit import kernel
 
@@ -18,19 +18,20 @@ from bodyforest_kernels.jit import kernel
 class Tuning(NamedTuple):
     """Tuned against jitter, jumps and accuracy on real clips, and the lag of a punch in benchmarks/tracking.py."""
 
-    rest_agility: float = 0.003  # m^2/s^3
-    speed_agility: float = 0.3  # what 1 m/s adds to it
-    trend_agility: float = 0.01  # what a trend as large as the noise adds; it grows with the fourth power
-    trend_s: float = 0.08
-    trend_limit_m: float = 0.06  # the most that one measurement tells the trend
-    coast_s: float = 0.3  # in which velocity fades
-    least_noise_m: float = 0.004
-    noise_s: float = 0.7  # in which the estimate of noise changes by a factor of e
-    doubt_m: float = 0.02  # what a confidence of 0 adds to the noise
-    stray_m: float = 0.06  # a measurement this far from the prediction counts half
+    rest_agility: float = 0.0006  # m^2/s^3
+    speed_agility: float = 0.25  # what 1 m/s adds to it
+    trend_agility: float = 0.05  # what a trend as large as the noise adds; it grows with the fourth power
+    trend_s: float = 0.03
+    trend_limit_m: float = 0.18  # the most that one measurement tells the trend
+    coast_s: float = 1.5  # in which velocity fades
+    least_noise_m: float = 0.008
+    shake_share: float = 1.0  # how much of the trunk's shaking counts as every joint's noise
+    doubt_m: float = 0.048  # what a confidence of 0 adds to the noise
+    stray_m: float = 0.04  # a measurement this far from the prediction counts half
 
 
 _FIRST_NOISE_M = 0.012
+_SHAKE_S = 0.7  # in which the estimate of a trunk's shaking can change by a factor of e
 _FIRST_SPEED_M_S = 0.5
 _NEAR_M = 0.12  # a result this far from the measurement keeps about a third of its confidence
 _FORGET_S = 0.3  # in which an unconfirmed joint loses confidence
@@ -43,7 +44,6 @@ def _start(track: Any, joint: int) -> None:
     put(track["spread"], joint, (_FIRST_NOISE_M**2, 0.0, _FIRST_SPEED_M_S**2))
     put(track["trend_m"], joint, ZERO)
     put(track["surprise_m"], joint, ZERO)
-    track["noise_m"][joint] = _FIRST_NOISE_M
     track["confidence"][joint] = track["evidence"][joint]
 
 
@@ -56,11 +56,12 @@ def _follow(track: Any, joint: int, strength: float, tuning: Tuning) -> None:
     surprise_m = minus(seen_m, expected_m) if evidence >= MIN_EVIDENCE else ZERO
     distance_m = length(surprise_m)
 
-    noise_m = track["noise_m"][joint]
-    change_m = length(minus(surprise_m, at(track["surprise_m"], joint))) / 2.2  # the median for white noise of 1 m
-    noise_m *= math.exp(step_s / tuning.noise_s * (1 if change_m > noise_m else -1))
-    track["noise_m"][joint] = max(noise_m, tuning.least_noise_m)
-    variance = track["noise_m"][joint] ** 2 + (tuning.doubt_m * (1 - evidence)) ** 2
+    if IS_TRUNK[joint] and evidence >= MIN_EVIDENCE:  # a trunk cannot accelerate quickly, so its shaking is noise
+        shake_m = length(minus(surprise_m, at(track["surprise_m"], joint)))
+        change = step_s / _SHAKE_S / len(TRUNK)
+        track["shake_m"] = max(track["shake_m"] * math.exp(change if shake_m > track["shake_m"] else -change), 1e-3)
+    variance = tuning.least_noise_m**2 + (tuning.shake_share * track["shake_m"]) ** 2
+    variance += (tuning.doubt_m * (1 - evidence)) ** 2
 
     rate = 1 - math.exp(-step_s / tuning.trend_s)
     limited = min(1.0, tuning.trend_limit_m / (distance_m + 1e-9))
@@ -91,6 +92,8 @@ def smooth(tracks: Array, smoothing: float, tuning: Tuning) -> None:
         track = tracks[slot]
         if track["candidate"] < 0:
             continue
+        if track["frames"] == 1:
+            track["shake_m"] = _FIRST_NOISE_M
         for joint in range(JOINT_COUNT):
             blind_s = math.inf if track["frames"] == 1 else track["blind_s"][joint] + track["step_s"]
             has_evidence = track["evidence"][joint] >= MIN_EVIDENCE

@@ -18,6 +18,8 @@ MIRRORED = np.array(MIRRORED_JOINTS)
 MIN_EVIDENCE = 0.02
 #: A joint without evidence for longer is placed by the skeleton, and its filter starts afresh when it is next seen.
 MAX_BLIND_S = 0.25
+#: A track that has been reported for this long is no passing mistake of the model.
+ESTABLISHED_S = 0.7
 
 
 def joint_indices(*kinds: str) -> NDArray[np.int64]:
@@ -26,6 +28,7 @@ def joint_indices(*kinds: str) -> NDArray[np.int64]:
 
 
 TRUNK = joint_indices("pelvis", "spine", "neck", "head", "shoulder", "hip")
+IS_TRUNK = np.isin(np.arange(JOINT_COUNT), TRUNK)
 PELVIS, SPINE, NECK, HEAD = joint_indices("pelvis", "spine", "neck", "head")
 LEFT_SHOULDER, RIGHT_SHOULDER = joint_indices("shoulder")
 LEFT_HIP, RIGHT_HIP = joint_indices("hip")
@@ -41,7 +44,7 @@ TRACK = np.dtype(
         ("age_s", "f8"),  # since it was first seen
         ("seen_m", *_POINTS),  # the candidate's joints
         ("evidence", *_NUMBERS),  # and their confidences
-        ("path", "f8", (4, 3)),  # of the trunk's middle: rows PLACE, VELOCITY, SPREAD, and ORIGIN, whence it has walked
+        ("path", "f8", (4, 3)),  # of the trunk's middle: PLACE, VELOCITY, SPREAD, and ORIGIN, whence it has walked
         # presence.py
         ("id", "i8"),  # 0 until first reported
         ("belief", "f8"),  # the recent mean of its candidates' confidences
@@ -56,7 +59,7 @@ TRACK = np.dtype(
         ("spread", *_POINTS),  # see kalman.py
         ("trend_m", *_POINTS),  # the recent mean of measurement minus prediction
         ("surprise_m", *_POINTS),  # its last value
-        ("noise_m", *_NUMBERS),  # the running median of its change from frame to frame
+        ("shake_m", "f8"),  # the running median, over the trunk, of its change from frame to frame
         ("blind_s", *_NUMBERS),  # since the joint last had evidence
         ("confidence", *_NUMBERS),
         # skeleton.py
