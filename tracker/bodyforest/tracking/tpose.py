@@ -35,7 +35,7 @@ REST_DIRECTIONS: NDArray[np.float64] = np.vstack([(0.0, -1.0, 0.0), _BONES_M[1:]
 
 
 def _rest_positions_m() -> NDArray[np.float64]:
-    positions_m = _BONES_M.copy()
+    positions_m: NDArray[np.float64] = _BONES_M.copy()
     for joint in range(1, len(JOINTS)):
         positions_m[joint] += positions_m[PARENTS[joint]]
     return positions_m
