@@ -103,6 +103,8 @@ def body(number: int) -> Body:
     child = number >= ADULTS
     stature_m = float(np.ptp(vertices[:, 1]))
     wanted_m = min(max(stature_m, 0.9), 1.55) if child else 0.5 * stature_m + 0.5 * dice.gauss(1.72, 0.14)
+    if not child and dice.chance(0.14):  # the tall, and anyone before a camera whose focal length is given too short
+        wanted_m = dice.uniform(1.86, 2.14)
     size = wanted_m / stature_m * np.array([dice.uniform(0.91, 1.05), 1.0, dice.uniform(0.86, 1.05)])
     vertices, heads, scale = vertices * size, heads * size, wanted_m / 1.75
     hips = [rig.THIGH, rig.THIGH + rig.RIGHT]
