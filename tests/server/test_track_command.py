@@ -6,16 +6,19 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
 from support.models import random_frame, random_model
+from support.serving import PluggableCamera
 
-from bodyforest import Tracker, open_source
+from bodyforest import Tracker, UnavailableError, open_source
 from bodyforest.sources import write_clip
 from bodyforest_models import save_model
 from bodyforest_protocol.records import result_to_record
+from bodyforest_server.commands.record import record
 
 PROGRAM = [sys.executable, "-m", "bodyforest_server"]
 #: The same program with a software camera, which prints a line for each frame that was taken from it.
@@ -45,7 +48,7 @@ def test_the_demo_prints_what_the_library_gives():
     tracker = Tracker(backend="cpu")
     expected = [result_to_record(tracker.track(frame))["people"] for frame in open_source("demo")]
     assert any(expected)
-    assert [record["people"] for record in records] == expected
+    assert [one["people"] for one in records] == expected
     assert f"frames: {len(expected)} " in tracked.stderr
 
 
@@ -112,3 +115,11 @@ def test_recording_stops_after_its_seconds(tmp_path):
     assert status == 0, errors
     assert [frame.timestamp for frame in open_source(tmp_path / "take")] == times[:-1]
     assert times[-2] - times[0] < 0.5 <= times[-1] - times[0]
+
+
+def test_a_filling_disk_ends_the_recording_and_keeps_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("bodyforest.sources.open_source", lambda _: PluggableCamera())
+    monkeypatch.setattr("shutil.disk_usage", Mock(side_effect=[Mock(free=free) for free in (1e9, 1e9, 1e6)]))
+    with pytest.raises(UnavailableError, match="nearly full"):
+        record(tmp_path / "new/take")
+    assert open_source(tmp_path / "new/take").frame_count == 3

@@ -134,9 +134,9 @@ def _named(letters: str, values: NDArray[Any]) -> Fields:
 
 
 def _inverse(turn: Array) -> Array:
-    return turn * np.array([-1, -1, -1, 1])
+    return np.append(-turn[:3], turn[3])
 
 
 def _product(first: NDArray[Any], second: NDArray[Any]) -> Array:
     x, y, z, w = first.tolist()
-    return np.array([[w, -z, y, x], [z, w, -x, y], [-y, x, w, z], [-x, -y, -z, w]]) @ second
+    return np.asarray(np.array([[w, -z, y, x], [z, w, -x, y], [-y, x, w, z], [-x, -y, -z, w]]) @ second)

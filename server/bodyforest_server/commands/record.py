@@ -1,6 +1,7 @@
 """`bodyforest record`."""
 
 import logging
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from bodyforest_protocol import Frame
 
 log = logging.getLogger(__name__)
+
+#: A recording is finished while there is still room for the frames that wait to be written.
+RESERVE_BYTES = 200 << 20
 
 
 def record(
@@ -23,15 +27,16 @@ def record(
     """Save a camera's depth as a clip folder, losslessly and with true timestamps."""
     from bodyforest.sources import open_source, write_clip
     from bodyforest.sources.stopping import frames_until_stopped
-    from bodyforest_protocol import InputError
+    from bodyforest_protocol import InputError, UnavailableError
     from bodyforest_server.commands.frame_progress import frame_progress
 
     if seconds is not None and not seconds > 0:
         raise InputError(f"--seconds must be above 0, not {seconds:g}")
-    skipped = 0
+    skipped, full = 0, False
 
     def wanted() -> Iterator["Frame"]:
-        nonlocal skipped
+        nonlocal skipped, full
+        disk = folder if folder.exists() else folder.parent
         start = None
         for frame in frames:
             start = frame.timestamp if start is None else start
@@ -40,8 +45,12 @@ def record(
             skipped += opened.skipped_frames
             yield frame
             advance()
+            if full := opened.live and shutil.disk_usage(disk).free < RESERVE_BYTES:
+                return
 
     with open_source(source) as opened, frames_until_stopped(opened) as frames:
         with frame_progress(opened) as advance:
             count = write_clip(folder, wanted(), opened.fps)
         log.info("frames saved in %s: %d%s", folder, count, f" ({skipped} skipped)" if skipped else "")
+    if full:
+        raise UnavailableError("the recording ended early, since the disk is nearly full")

@@ -47,13 +47,13 @@ def track(
         opened = stack.enter_context(open_source(source, parse_camera(camera)))
         if output and output.exists() and Path(source).exists() and output.samefile(source):
             raise InputError(f"{output} is the source; choose another name for the output")
-        tracker = tracking.tracker()
         frames = stack.enter_context(frames_until_stopped(opened))
         pose = tracking.settings().get("camera_to_world")
         writers = [stack.enter_context(open_maps(maps))] if maps else []
         writers += [
             stack.enter_context(open_output(output, opened.fps, pose)) if output else json_lines_writer(sys.stdout)
         ]
+        tracker = tracking.tracker()
         advance = stack.enter_context(frame_progress(opened, shown=bool(output) or not sys.stdout.isatty()))
         count = people = skipped = 0
         start = time.perf_counter()

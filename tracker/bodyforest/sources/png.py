@@ -36,7 +36,8 @@ def decode_grey16(content: bytes, width: int, height: int, interlaced: bool) -> 
 
 
 def _image_data(content: bytes) -> bytes:
-    view, start, pieces = memoryview(content), _SIGNATURE_BYTES, []
+    view, start = memoryview(content), _SIGNATURE_BYTES
+    pieces: list[memoryview] = []
     while start + 12 <= len(content):
         size, kind = struct.unpack_from(">I4s", content, start)
         end = start + 8 + size
@@ -56,7 +57,7 @@ def _inflated(data: bytes, size: int) -> bytes:
     inflater = isal_zlib.decompressobj()
     try:
         inflated = inflater.decompress(data, size + 1)
-    except isal_zlib.error as error:
+    except isal_zlib.error as error:  # type: ignore[misc]  # its stub declares an instance
         raise ValueError(error) from None
     if len(inflated) != size or not inflater.eof:
         raise ValueError("its pixels do not match its size")
