@@ -1,0 +1,158 @@
+"""From scenes to a model: store the images, train each gate on what the ones before let through, then the head."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from bodyforest_kernels.cuda.device import Device
+from bodyforest_kernels.structures import ChannelLeaves, Gate, Head, LinearSplits, SparseLeaves, Trees
+from bodyforest_kernels.structures.trees import ProbeSplits
+from bodyforest_models import Model
+from bodyforest_protocol import InputError
+from bodyforest_training.forests.bank import Bank, GpuBank, LocalBank, Threads
+from bodyforest_training.forests.checkpoints import kept
+from bodyforest_training.forests.cluster_bank import open_cluster_bank
+from bodyforest_training.forests.grower import Splitter, Tree, grow_tree, join_trees
+from bodyforest_training.forests.leaves import fit_gate, fit_leaves
+from bodyforest_training.forests.neural import NeuralSplitter
+from bodyforest_training.forests.patches import Patches
+from bodyforest_training.forests.recipe import ForestRecipe, GateRecipe, HeadRecipe, PatchRecipe, StageRecipe
+from bodyforest_training.forests.routing import AnySplits
+from bodyforest_training.forests.sampling import Population, Views
+from bodyforest_training.forests.store import Store, digest
+from bodyforest_training.forests.survivors import Cascade
+from bodyforest_training.forests.thresholds import ThresholdSplitter, parts, presence
+from bodyforest_training.forests.workshop import Workshop, timed
+from bodyforest_training.run import Run
+from bodyforest_training.scenes import HELD_OUT_SHARE
+from bodyforest_training.synthesis import SceneFolder
+
+#: What a stream of random numbers is for. With the run's seed, the stage and the tree, it names the stream.
+_SPLIT_SAMPLES, _CANDIDATES, _LEAF_SAMPLES = range(3)
+
+
+def train_forest(recipe: ForestRecipe, run: Run) -> Model:
+    """The model is the same whatever the device, the number of workers or the cluster, and however often it resumed."""
+    run.folder.mkdir(parents=True, exist_ok=True)
+    images = recipe.images
+    if isinstance(run.scenes.source, SceneFolder):  # whose scenes would only repeat
+        images = min(images, math.ceil(len(run.scenes.source) * (1 - HELD_OUT_SHARE)))
+    store = Store.of(run.scenes, images, (run.folder / recipe.store).resolve())
+    with Threads(run.workers) as threads, _open_bank(store, threads, run) as bank:
+        trainer = _Trainer(recipe, run, store, Workshop(bank, threads, run.folder, run.focal_px, run.curves.write))
+        earlier = run.start.gates if run.start else (None,) * len(recipe.gates)
+        gates, cascade = [], Cascade()
+        for stage, gate in enumerate(earlier):
+            gates.append(trainer.gate(stage, cascade, gate))
+            cascade = cascade.then(gates[-1], run.focal_px)
+        head = trainer.head(len(gates), cascade, run.start.head if run.start else None)
+    return Model(run.kind, run.focal_px, None, tuple(gates), head, run.decoder)
+
+
+@contextmanager
+def _open_bank(store: Store, threads: Threads, run: Run) -> Iterator[Bank]:
+    if run.cluster is not None:
+        if run.device == "cuda":
+            raise InputError("a cluster searches on its CPUs: give --device cpu")
+        with open_cluster_bank(run.cluster, store, run.scenes, threads, run.curves.write) as remote:
+            yield remote
+        return
+    device = Device() if run.device == "cuda" else None  # before the images, so that a missing GPU is told at once
+    with timed(run.curves.write, f"storing {store.count} images"):
+        store.fill(run.scenes, store.blocks, run.workers)
+    yield GpuBank(store, threads, device) if device else LocalBank(store, threads)
+
+
+def _grown(stage: Gate | Head) -> tuple[Trees, AnySplits]:
+    if isinstance(stage.splits, LinearSplits):
+        raise InputError("a forest cannot start from a model with a backbone")
+    return stage.trees, stage.splits
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    recipe: ForestRecipe
+    run: Run
+    store: Store
+    shop: Workshop
+
+    @property
+    def _probes(self) -> ProbeSplits:
+        return ProbeSplits(self.recipe.unit_mm, self.recipe.reach_mm)
+
+    def gate(self, stage: int, cascade: Cascade, earlier: Gate | None) -> Gate:
+        recipe = self.recipe.gates[stage] if stage < len(self.recipe.gates) else GateRecipe()
+        train = partial(self._train_gate, stage, cascade, recipe, earlier)
+        return train() if earlier else kept(self.store.folder / "gates" / self._file_name(cascade, recipe), Gate, train)
+
+    def _file_name(self, cascade: Cascade, *causes: object) -> str:
+        common = self.run.seed, self.run.focal_px, self.store.count, self._probes, self.recipe.balance
+        return f"{digest(cascade.name, *common, *causes)}.safetensors"
+
+    def _train_gate(self, stage: int, cascade: Cascade, recipe: GateRecipe, earlier: Gate | None) -> Gate:
+        name = f"gate {stage + 1}"
+        population = self._population(name, cascade, recipe)
+        if earlier:
+            trees, splits = _grown(earlier)
+        else:
+            splitter = ThresholdSplitter(self.shop, recipe, self._probes, presence)
+            trees, splits = self._grow(name, stage, population, recipe, splitter, self.store.folder / "gates")
+        with timed(self.shop.record, f"{name}, leaves"):
+            draw = partial(population.draw, recipe.leaf_samples, splits, (self.run.seed, stage, _LEAF_SAMPLES))
+            samples, held_out = draw("training", Views()), draw("held out", Views())
+            return fit_gate(self.shop, trees, splits, samples, held_out, recipe.recall, earlier and earlier.presence)
+
+    def head(self, stage: int, cascade: Cascade, earlier: Head | None) -> Head:
+        recipe, patches = self.recipe.head, self.recipe.patches if self.run.kind == "structured" else None
+        population = self._population("head", cascade, recipe)
+        if earlier:
+            (trees, splits), leaves = _grown(earlier), earlier.leaves
+            assert not isinstance(leaves, ChannelLeaves)
+            recipe = replace(recipe, vote_slots=leaves.votes.joints.shape[1])
+            if isinstance(leaves, SparseLeaves):
+                recipe, patches = replace(recipe, part_slots=leaves.parts.shape[1]), None
+            else:
+                patches = PatchRecipe(leaves.patches.shape[1], leaves.step_mm)
+        else:
+            classes = (
+                Patches(self.shop, patches, self._probes.scale_mm(self.run.focal_px)).classes if patches else parts
+            )
+            thresholds = ThresholdSplitter(self.shop, recipe, self._probes, classes)
+            mlp, leaves = self.recipe.mlp if self.run.kind == "neural" else None, None
+            splitter = NeuralSplitter(thresholds, mlp) if mlp else thresholds
+            folder = self.run.folder / f"trees-{digest(self.store.folder.name, patches, mlp)}"
+            trees, splits = self._grow("head", stage, population, recipe, splitter, folder)
+        with timed(self.shop.record, "head, leaves"):
+            seed = self.run.seed, stage, _LEAF_SAMPLES
+            samples = population.draw(recipe.leaf_samples, splits, seed, "all", Views(True, recipe.zoom))
+            filled = fit_leaves(self.shop, trees, splits, samples, population.rates, recipe, patches, leaves)
+        return Head(trees, splits, filled)
+
+    def _population(self, name: str, cascade: Cascade, recipe: StageRecipe) -> Population:
+        with timed(self.shop.record, f"{name}, census") as figures:
+            population = Population.of(self.shop, cascade, self.recipe.balance, recipe.background_share)
+            figures["background_cells"] = float(population.cells[0] / self.store.count)
+            figures["person_cells"] = float(population.cells[1:].sum() / self.store.count)
+        return population
+
+    def _grow(
+        self, name: str, stage: int, population: Population, recipe: StageRecipe, splitter: Splitter, folder: Path
+    ) -> tuple[Trees, AnySplits]:
+        gate = isinstance(recipe, GateRecipe)
+        # A gate learns from the false alarms of those before it, which other views of the same cells are not.
+        views = Views(True, recipe.zoom) if isinstance(recipe, HeadRecipe) else Views()
+
+        def grow(tree: int) -> Tree:
+            with timed(self.shop.record, f"{name}, tree {tree + 1}") as figures:
+                seed = self.run.seed, stage, _SPLIT_SAMPLES, tree
+                samples = population.draw(recipe.samples, self._probes, seed, "training" if gate else "all", views)
+                seed = self.run.seed, stage, _CANDIDATES, tree
+                grown = grow_tree(self.shop, samples, recipe, splitter, seed, gate=gate)
+                figures |= {"leaves": len(grown.splits) + 1, "depth": int(grown.depths.max())}
+            return grown
+
+        names = (self._file_name(population.cascade, recipe.growth, views, tree) for tree in range(recipe.trees))
+        return join_trees([kept(folder / name, Tree, partial(grow, tree)) for tree, name in enumerate(names)])
