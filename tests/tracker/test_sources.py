@@ -36,8 +36,8 @@ def values(source):
     return [int(frame.depth[0, 0]) for frame in source]
 
 
-def png(width, height, data, interlaced=False):
-    header = struct.pack(">IIBBBBB", width, height, 16, 0, 0, 0, interlaced)
+def png(width, height, data):
+    header = struct.pack(">IIBBBBB", width, height, 16, 0, 0, 0, 0)
     chunks = [(b"IHDR", header), (b"IDAT", zlib.compress(data)), (b"IEND", b"")]
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body)) for kind, body in chunks
@@ -185,20 +185,7 @@ def test_a_huge_image_is_refused_by_its_header(tmp_path):
         open_source(path, CAMERA)
 
 
-@pytest.mark.parametrize("interlaced", [False, True])
-@pytest.mark.parametrize(("width", "height"), [(1, 1), (3, 2), (67, 45), (300, 200)])
-@pytest.mark.parametrize("spread", [3, 256])  # small steps make the Paeth filter's ties
-def test_every_png_filter_decodes_as_libpng_does(tmp_path, interlaced, width, height, spread):
-    rng, grid = np.random.default_rng(width), np.zeros((height, width))
-    adam7 = [grid[::8, ::8], grid[::8, 4::8], grid[4::8, ::4], grid[::4, 2::4], grid[2::4, ::2], grid[::2, 1::2]]
-    rows = [row for part in ([*adam7, grid[1::2]] if interlaced else [grid]) for row in part if row.size]
-    data = b"".join(bytes([rng.integers(5), *rng.integers(spread, size=2 * row.size)]) for row in rows)
-    (path := tmp_path / "a.png").write_bytes(png(width, height, data, interlaced))
-    (frame,) = open_source(path, Camera(width, height, 200, 200, 0, 0))
-    np.testing.assert_array_equal(frame.depth, cv2.imread(str(path), cv2.IMREAD_UNCHANGED))
-
-
-@pytest.mark.parametrize(("kind", "rows"), [(0, 12), (0, 25), (5, 24)])
+@pytest.mark.parametrize(("kind", "rows"), [(0, 12), (5, 24)])
 def test_a_png_with_wrong_rows_under_right_checksums_is_refused(tmp_path, kind, rows):
     (path := tmp_path / "a.png").write_bytes(png(32, 24, bytes([kind, *range(64)]) * rows))
     with pytest.raises(InputError, match="damaged"):

@@ -1,4 +1,4 @@
-"""Reading one depth image. Its header is checked before any pixel is decoded."""
+"""Reading one depth image. Pillow checks its header, and then OpenCV, which refuses missing rows, decodes it."""
 
 import struct
 import threading
@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin, TiffImagePlugin
 
-from bodyforest.sources.png import decode_grey16
 from bodyforest_protocol import MAX_SIDE_PX, InputError
 
 _MAX_FILE_BYTES = 64 << 20
@@ -24,6 +23,8 @@ _ONE_TIFF_AT_A_TIME = threading.Lock()  # the settings that silence the librarie
 def read_depth(path: Path) -> NDArray[Any]:
     """The image as stored: uint16 units or floating-point metres."""
     try:
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise InputError(f"the file is over {_MAX_FILE_BYTES >> 20} MB, more than a depth image needs")
         depth = _READERS[path.suffix.lower()](path)
     except InputError:
         raise
@@ -57,20 +58,21 @@ def _check_metres(depth: NDArray[Any]) -> None:
         raise InputError(f"floating-point depth must be in metres, but the nearest reading is {readings.min():g}")
 
 
-def _content(path: Path) -> bytes:
-    if path.stat().st_size > _MAX_FILE_BYTES:
-        raise InputError(f"the file is over {_MAX_FILE_BYTES >> 20} MB, more than a depth image needs")
-    return path.read_bytes()
+def _decode(path: Path) -> NDArray[Any]:
+    depth = cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if depth is None:
+        raise InputError("damaged: its pixels cannot be decoded")
+    return depth
 
 
 def _read_png(path: Path) -> NDArray[Any]:
     with PngImagePlugin.PngImageFile(path) as image:
         _check_header(image)
-        return decode_grey16(_content(path), *image.size, interlaced=bool(image.info.get("interlace")))
+        image.verify()  # the checksums, so that libpng has no complaint to write to standard error
+    return _decode(path)
 
 
 def _read_tiff(path: Path) -> NDArray[Any]:
-    """Pillow reads the header alone. OpenCV decodes, since only it can keep libtiff off standard error."""
     with _ONE_TIFF_AT_A_TIME, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")  # about tags that we do not read
         with TiffImagePlugin.TiffImageFile(path) as image:
@@ -79,12 +81,9 @@ def _read_tiff(path: Path) -> NDArray[Any]:
                 raise InputError("the TIFF has several pages; save one frame a file")
         level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
         try:
-            depth = cv2.imdecode(np.frombuffer(_content(path), np.uint8), cv2.IMREAD_UNCHANGED)
+            return _decode(path)
         finally:
             cv2.utils.logging.setLogLevel(level)
-    if depth is None:
-        raise InputError("damaged: the TIFF's pixels cannot be decoded")
-    return depth
 
 
 def _read_npy(path: Path) -> NDArray[Any]:
