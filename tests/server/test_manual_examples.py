@@ -1,4 +1,4 @@
-"""The Python in the manual's pages on sources, outputs and games."""
+"""The Python in the manual that needs no server."""
 
 import re
 import socket
@@ -9,7 +9,7 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 EXAMPLES = {
     f"{page} {number}": code
-    for page in ("cameras.md", "outputs.md", "games-and-robots.md")
+    for page in ("cameras.md", "outputs.md", "games-and-robots.md", "python-api.md", "tracking.md", "synthesis.md", "../README.md")
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL), 1)
 }
 

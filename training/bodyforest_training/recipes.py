@@ -8,7 +8,9 @@ from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_h
 
 import tomli
 
+from bodyforest_kernels.arrays import expect_number
 from bodyforest_kernels.structures import Decoder, Judge
+from bodyforest_models.model import MAX_FOCAL_PX, MIN_FOCAL_PX
 from bodyforest_models.names import KINDS
 from bodyforest_protocol import InputError
 from bodyforest_training.synthesis import SceneSettings
@@ -72,6 +74,7 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise InputError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}")
+        expect_number("focal_px", self.focal_px, int, MIN_FOCAL_PX, MAX_FOCAL_PX)
         unused = "forest" if self.kind in NETWORK_KINDS else "network"
         if getattr(self, unused) is not None:
             raise InputError(f"a {self.kind} takes no [{unused}] table")

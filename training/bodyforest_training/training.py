@@ -93,6 +93,8 @@ def _learn(recipe: Recipe, job: Job) -> tuple[Model | None, Run]:
     else:
         settings = from_table(ForestRecipe, recipe.forest or {}, "forest")
     start = load_model(job.start) if job.start else None
+    if start and (start.kind in NETWORK_KINDS) != (recipe.kind in NETWORK_KINDS):
+        raise InputError(f"a {recipe.kind} cannot start from a {start.kind}")
     if start and start.focal_px != recipe.focal_px:
         raise InputError(f"the model to start from has focal_px {start.focal_px}, and the recipe {recipe.focal_px}")
     decoder, device, scenes = recipe.undecided_decoder(), _device(job.device, recipe.kind), _scenes(recipe, job)

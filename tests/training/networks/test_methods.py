@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-import torch
 from support.models import random_frame
+
+torch = pytest.importorskip("torch")
 
 from bodyforest_kernels.grid import Grid
 from bodyforest_kernels.reference.backbone import encode

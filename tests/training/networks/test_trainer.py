@@ -4,7 +4,8 @@ import sys
 from dataclasses import replace
 
 import pytest
-import torch
+
+torch = pytest.importorskip("torch")
 
 from bodyforest_kernels.structures import Decoder, Judge
 from bodyforest_models import load_model

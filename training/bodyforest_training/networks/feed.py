@@ -76,8 +76,11 @@ class Pool:
         self.made += len(chunk.parts)
 
     def refill(self, at_least: float) -> None:
-        """Take in what has arrived, and wait for more until `at_least` images, or all, have been made."""
-        for _ in range(self._arrivals.qsize()):
+        """Wait until `at_least` images, or all, have been made.
+
+        A GPU also takes whatever else has arrived. A CPU does not, since making more would take its time.
+        """
+        for _ in range(self._arrivals.qsize() if self._ring.parts.is_cuda else 0):
             self._add(self._receive())
         while self.made < min(at_least, self._supply):
             self._add(self._receive())

@@ -10,7 +10,7 @@ from bodyforest_kernels.grid import MAX_RANGE_MM, MIN_RANGE_MM
 from bodyforest_kernels.structures import Decoder
 from bodyforest_kernels.structures.decoder import ANCHOR
 from bodyforest_models import Model
-from bodyforest_protocol import JOINTS, PARTS, InputError
+from bodyforest_protocol import JOINTS, PARTS
 from bodyforest_training.networks.backbone import TorchBackbone
 from bodyforest_training.networks.feed import Batch
 from bodyforest_training.networks.heads import GATE_LOGIT, ForestHead, GateHead, SoftmaxHead
@@ -48,8 +48,6 @@ class Network(nn.Module):
 
     def __init__(self, kind: str, recipe: NetworkRecipe, start: Model | None) -> None:
         super().__init__()
-        if start and not start.backbone:
-            raise InputError(f"a {kind} can start from a dndf, hybrid or cnn, not from a {start.kind}")
         self._kind, self._recipe = kind, recipe
         stored = start.backbone if start else None
         self.backbone = TorchBackbone.of(stored) if stored else TorchBackbone.u_net(recipe)

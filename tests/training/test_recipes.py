@@ -1,0 +1,50 @@
+import re
+
+import pytest
+
+pytest.importorskip("torch")
+
+from bodyforest_models import KINDS, load_model
+from bodyforest_protocol import InputError
+from bodyforest_training.recipes import load_recipe, read_table
+from bodyforest_training.training import Job, train_model
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_shipped_model_was_made_by_its_shipped_recipe(kind):
+    recipe, model = load_recipe(kind), load_model(kind)
+    assert {name: model.recipe[name] for name in recipe.as_table()} == recipe.as_table()
+    assert vars(recipe.undecided_decoder()) | {"judge": None} == vars(model.decoder) | {"judge": None}
+
+
+def test_a_file_changes_only_the_keys_it_names_however_windows_saved_it(tmp_path):
+    (path := tmp_path / "mine.toml").write_bytes("\ufeffseed = 7\r\n[network]\r\nbatch = 5\r\n".encode())
+    shipped, mine = load_recipe("hybrid"), load_recipe("hybrid", read_table(path))
+    assert (mine.seed, mine.network, mine.decoder) == (7, shipped.network | {"batch": 5}, shipped.decoder)
+
+
+@pytest.mark.parametrize(
+    ("kind", "change", "message"),
+    [
+        ("cnn", {"network": {"bacth": 4}}, "unknown key network.bacth"),
+        ("cnn", {"network": {"batch": "4"}}, "network.batch must be of type int"),
+        ("cnn", {"network": {"widths": [16, 20], "convolutions": [0, 0]}}, "multiples of 16"),
+        ("cnn", {"forest": {}}, "takes no [forest]"),
+        ("cnn", {"kind": "dndf"}, "the recipe is for 'dndf'"),
+        ("cnn", {"focal_px": 5000}, "focal_px"),
+        ("forest", {"decoder": {"part_share": 2}}, "part_share"),
+        ("forest", {"scenes": {"people": 3}}, "must be a pair"),
+        ("tree", {}, "kind must be one of"),
+    ],
+)
+def test_a_wrong_recipe_is_refused_before_anything_is_written(tmp_path, kind, change, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        train_model(load_recipe(kind, change), Job(tmp_path, device="cpu"))
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("kind", "start"), [("cnn", "forest"), ("forest", "cnn")])
+def test_forests_and_networks_do_not_start_from_each_other(tmp_path, kind, start):
+    with pytest.raises(InputError, match=f"cannot start from a {start}"):
+        train_model(load_recipe(kind), Job(tmp_path, start=start, device="cpu"))
+    assert not any(tmp_path.iterdir())
