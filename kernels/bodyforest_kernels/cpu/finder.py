@@ -16,8 +16,9 @@ class PeopleFinder:
     def __init__(self, grid_shape: tuple[int, int], decoder: Decoder, team: Team) -> None:
         cells = grid_shape[0] * grid_shape[1]
         self._decoder, self._team, self._vote_gains = decoder, team, decoder.vote_gains
-        self._clouds = np.empty((team.size, 4, 2 * cells + 1), np.float32)
-        self._surfaces = np.empty((cells, 4), np.float32)
+        self._anchor_votes = np.empty((4, cells + 1), np.float32)
+        self._clouds = np.empty((team.size, people.JOINTS_A_PASS * 4 * (2 * cells + 1)), np.float32)
+        self._surfaces = np.empty((cells, 5), np.float32)
         self._members = np.empty(cells + 1, np.int32)
         self._starts = np.empty(MAX_CANDIDATES + 1, np.int32)
         self._anchors = np.empty((MAX_CANDIDATES, 4), np.float32)
@@ -41,7 +42,7 @@ class PeopleFinder:
             float(decoder.anchor_radius_m),
             float(decoder.min_anchor_mass),
             float(decoder.member_radius_m),
-            self._clouds[0],
+            self._anchor_votes,
             self._surfaces,
             self._anchors,
             self._members,

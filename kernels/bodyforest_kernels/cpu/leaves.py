@@ -3,18 +3,26 @@
 import numpy as np
 
 from bodyforest_kernels.arrays import F32, I8, I32, U8, U16, Whole
-from bodyforest_kernels.cpu.vectors import add_product, dot_bytes, exp, sigmoid
+from bodyforest_kernels.cpu.vectors import add_product, divide_by_weights, dot_bytes, exp, prefetch, sigmoid
 from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_kernels.structures.leaves import JOINT_COUNT, PART_COUNT, PATCH_GAP_MM, VOTE_UNIT_M, VOTE_VALUES
+
+#: Leaves lie anywhere in megabytes, so each is asked for this many cells before its turn.
+_AHEAD = 8
+_IS_WEIGHT = (np.arange(VOTE_VALUES) % 4 == 3).astype(np.int32)
 
 
 @kernel
 def sparse_parts(reached: I32, leaf_parts: U8, shares: U8, parts: F32) -> None:
     unit = np.float32(1 / (255 * len(reached)))
-    parts.reshape(-1).fill(0)
     for i in range(len(parts)):
+        for part in range(PART_COUNT):
+            parts[i, part] = 0
         left = 255 * len(reached)
         for tree in range(len(reached)):
+            coming = reached[tree, np.uint32(min(i + _AHEAD, len(parts) - 1))] * shares.shape[1]
+            prefetch(leaf_parts, coming)
+            prefetch(shares, coming)
             leaf = np.uint32(reached[tree, i])
             for slot in range(shares.shape[1]):
                 part, share = leaf_parts[leaf, slot], shares[leaf, slot]
@@ -49,22 +57,25 @@ def patch_parts(cell_mm: U16, slots: I32, cells: I32, reached: I32, patches: U8,
 
 @kernel
 def sparse_votes(reached: I32, joints: U8, offsets: I8, weights: U8, votes: F32) -> None:
-    """Each vote moves its joint's running mean, so the joints without one cost nothing."""
-    unit = np.float32(1 / (255 * 255 * len(reached)))
-    votes.reshape(-1).fill(0)
+    """A cell's row is cleared, summed and divided while it is in the L1 cache."""
+    unit, slots = np.float32(1 / (255 * 255 * len(reached))), joints.shape[1]
     for i in range(len(votes)):
-        for tree in range(len(reached)):
-            leaf = np.uint32(reached[tree, i])
-            for slot in range(joints.shape[1]):
-                joint, weight = joints[leaf, slot], np.float32(weights[leaf, slot]) ** 2 * unit
-                total = votes[i, joint, 3] + weight
-                pull = weight / max(total, np.float32(1e-12))
-                for axis in range(3):
-                    offset_m = np.float32(offsets[leaf, slot, axis]) * np.float32(VOTE_UNIT_M)
-                    votes[i, joint, axis] += pull * (offset_m - votes[i, joint, axis])
-                votes[i, joint, 3] = total
         for joint in range(JOINT_COUNT):
-            votes[i, joint, 3] = min(votes[i, joint, 3], np.float32(1))
+            for axis in range(4):
+                votes[i, joint, axis] = 0
+        for tree in range(len(reached)):
+            coming = reached[tree, np.uint32(min(i + _AHEAD, len(votes) - 1))] * slots
+            prefetch(joints, coming)
+            prefetch(weights, coming)
+            prefetch(offsets, 3 * coming)
+            leaf = np.uint32(reached[tree, i])
+            for slot in range(slots):
+                joint, weight = joints[leaf, slot], np.float32(weights[leaf, slot]) ** 2 * unit
+                for axis in range(3):
+                    votes[i, joint, axis] += np.float32(offsets[leaf, slot, axis]) * (weight * np.float32(VOTE_UNIT_M))
+                votes[i, joint, 3] += weight
+        for at in range(0, VOTE_VALUES, 16):
+            divide_by_weights(votes, i * VOTE_VALUES + at)
 
 
 @inlined
@@ -89,11 +100,20 @@ def _add_leaf(
     add_product(parts, i, x, shares, leaf, shares.shape[1], PART_COUNT)
 
 
-@kernel
-def _finish_votes(votes: F32) -> None:
-    flat = votes.reshape(-1)
-    for i in range(len(votes) * JOINT_COUNT):
-        flat[np.uint64(4 * i + 3)] = sigmoid(flat[np.uint64(4 * i + 3)])
+@inlined
+def _clear(parts: F32, votes: F32, i: int) -> None:
+    for part in range(PART_COUNT):
+        parts[i, part] = 0
+    for joint in range(JOINT_COUNT):
+        for axis in range(4):
+            votes[i, joint, axis] = 0
+
+
+@inlined
+def _finish_votes(rows: F32, i: int) -> None:
+    """Every value goes through the sigmoid, which is quicker in vectors than picking out the weights."""
+    for k in range(rows.shape[1]):
+        rows[i, k] = sigmoid(rows[i, k]) if _IS_WEIGHT[k] else rows[i, k]
 
 
 @kernel
@@ -102,13 +122,13 @@ def crisp_channel_leaves(
 ) -> None:
     """`shares` is (leaves, 1, 32), each leaf's distribution; or has no rows where `add_softmax_parts` gives them."""
     x = np.empty(channels.shape[1] + 1, np.float32)
-    parts.reshape(-1).fill(0)
-    votes.reshape(-1).fill(0)
+    rows = votes.reshape(-1, VOTE_VALUES)
     for i in range(len(cells)):
+        _clear(parts, votes, i)
         for tree in range(len(reached)):
             share = np.float32(1 / len(reached))
             _add_leaf(channels, np.uint32(cells[i]), reached[tree, i], share, x, shares, models, i, parts, votes)
-    _finish_votes(votes)
+        _finish_votes(rows, i)
 
 
 @kernel
@@ -149,9 +169,9 @@ def soft_channel_leaves(
     """Each tree is opened breadth first, and a branch is dropped as soon as its reach falls below `min_reach`."""
     x = np.empty(channels.shape[1] + 1, np.float32)
     queue, reach = np.empty(len(links) + 1, np.int32), np.empty(len(links) + 1, np.float32)
-    parts.reshape(-1).fill(0)
-    votes.reshape(-1).fill(0)
+    rows = votes.reshape(-1, VOTE_VALUES)
     for i in range(len(cells)):
+        _clear(parts, votes, i)
         cell = np.uint32(cells[i])
         for tree in range(trees):
             queue[0], reach[0] = links[tree], 1
@@ -171,4 +191,4 @@ def soft_channel_leaves(
                 if queue[k] < 0:
                     share = reach[k] / (total * np.float32(trees))
                     _add_leaf(channels, cell, ~queue[k], share, x, shares, models, i, parts, votes)
-    _finish_votes(votes)
+        _finish_votes(rows, i)

@@ -7,6 +7,8 @@ from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_kernels.structures.decoder import ANCHORS_APART_M, MIN_VOTE_MASS, SHIFT_STEPS
 
 Point = tuple[np.float32, np.float32, np.float32]
+#: Of equally dense draws the first is taken. Rounding, which differs between processors, stays below this factor.
+_DENSER = 1 + 1e-6
 
 
 @inlined
@@ -51,9 +53,10 @@ def find_modes(cloud: F32, count: int, radius_m: float, min_mass: float, drawn: 
         drawn[3, k] = density * total / samples
 
     for found in range(len(modes)):
-        best = 0
+        best, to_beat = 0, np.float32(0)
         for k in range(samples):
-            best = k if drawn[3, k] > drawn[3, best] else best
+            if drawn[3, k] > to_beat:
+                best, to_beat = k, drawn[3, k] * np.float32(_DENSER)
         if drawn[3, best] <= min_mass:
             return found, total
         start = centre = (drawn[0, best], drawn[1, best], drawn[2, best])

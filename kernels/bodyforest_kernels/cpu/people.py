@@ -1,12 +1,14 @@
 """From Evidence to people, in three steps: group the cells, place the joints, judge and label.
 
 `members` lists rows of Evidence, candidate by candidate: those of candidate c are members[starts[c] : starts[c + 1]].
-`surfaces` has a row for each row of Evidence: the two slopes of its line of sight, its depth and its area.
+`surfaces` has a row for each row of Evidence: the two slopes of its line of sight, its depth, its area, and
+the part of that area which is not background.
 """
 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bodyforest_kernels.arrays import F32, I32, U16, Whole
 from bodyforest_kernels.cpu.modes import Point, add_point, find_modes, squared_distance
@@ -20,11 +22,15 @@ from bodyforest_kernels.structures.decoder import (
     JOINT_PART_STARTS,
     JOINT_SAMPLES,
     MIN_CONFIDENCE,
+    MIN_VOTE_MASS,
     PARENT_JOINTS,
     PART_PUSH_M,
     TRAIT_COUNT,
 )
 from bodyforest_kernels.structures.leaves import JOINT_COUNT, PART_COUNT
+
+#: Joints whose votes are collected in one pass over a person's cells. More save reads, and need more room.
+JOINTS_A_PASS = 10
 
 
 @inlined
@@ -53,39 +59,30 @@ def group_cells(
     starts: I32,
 ) -> int:
     """Fill the last four arguments, and return the number of candidates."""
+    targets, points = np.empty((3, len(cells)), np.float32), np.empty((3, len(cells)), np.float32)
+    scores, owners = np.empty(len(cells), np.float32), np.empty(len(cells), np.int32)
     count: Whole = np.intp(0)  # a literal 0 would have find_modes compiled twice
     for i in range(len(cells)):
         row, column = divmod(np.uint32(cells[i]), np.uint32(len(slopes_x)))
         z = np.float32(cell_mm[np.uint32(cells[i])]) / np.float32(1000)
+        area, is_person = z * z * np.float32(cell_area), parts[i, 0] <= max_background
         surfaces[i, 0], surfaces[i, 1], surfaces[i, 2] = slopes_x[column], slopes_y[row], z
-        surfaces[i, 3] = z * z * np.float32(cell_area)
-        mass = surfaces[i, 3] * (np.float32(1) - parts[i, 0]) * np.sqrt(votes[i, ANCHOR, 3])
-        x, y, z = _target(surfaces, votes, i, ANCHOR)
-        count = add_point(cloud, count, x, y, z, mass * np.float32(parts[i, 0] <= max_background))
+        surfaces[i, 3], surfaces[i, 4] = area, area * (np.float32(1) - parts[i, 0])
+        points[0, i], points[1, i], points[2, i] = surfaces[i, 0] * z, surfaces[i, 1] * z, z
+        targets[0, i], targets[1, i], targets[2, i] = x, y, z = _target(surfaces, votes, i, ANCHOR)
+        scores[i], owners[i] = -1e30 if is_person else 1e30, -1
+        count = add_point(cloud, count, x, y, z, surfaces[i, 4] * np.sqrt(votes[i, ANCHOR, 3]) * np.float32(is_person))
     drawn = np.empty((4, ANCHOR_SAMPLES), np.float32)
     found = find_modes(cloud, count, anchor_radius_m, min_anchor_mass, drawn, anchors)[0]
 
     for c in range(found):
-        drawn[0, c], drawn[1, c], drawn[2, c], drawn[3, c] = (
-            anchors[c, 0],
-            anchors[c, 1],
-            anchors[c, 2],
-            math.log(anchors[c, 3]),
-        )
-    owners = np.empty(len(cells), np.int8)
-    for i in range(len(cells)):
-        target, z = _target(surfaces, votes, i, ANCHOR), surfaces[i, 2]
-        surface, best, owner = (surfaces[i, 0] * z, surfaces[i, 1] * z, z), np.float32(-1e30), -1
-        for c in range(found):
-            miss = squared_distance(drawn, c, target)
-            score = drawn[3, c] - miss * np.float32(1 / (2 * ANCHOR_SPREAD_M**2))
-            if (
-                (miss <= member_radius_m**2)
-                & (squared_distance(drawn, c, surface) <= BODY_RADIUS_M**2)
-                & (score > best)
-            ):
-                best, owner = score, c
-        owners[i] = owner if parts[i, 0] <= max_background else -1
+        anchor, weight = (anchors[c, 0], anchors[c, 1], anchors[c, 2]), np.float32(math.log(anchors[c, 3]))
+        for i in range(len(cells)):
+            miss = squared_distance(targets, i, anchor)
+            score = weight - miss * np.float32(1 / (2 * ANCHOR_SPREAD_M**2))
+            within = squared_distance(points, i, anchor) <= np.float32(BODY_RADIUS_M**2)
+            better = within & (miss <= np.float32(member_radius_m**2)) & (score > scores[i])
+            scores[i], owners[i] = score if better else scores[i], np.int32(c) if better else owners[i]
     starts[0] = count = 0
     for c in range(found):
         for i in range(len(cells)):
@@ -93,6 +90,36 @@ def group_cells(
             count += owners[i] == c
         starts[c + 1] = count
     return found
+
+
+@inlined
+def _collect_votes(
+    votes: F32, surfaces: F32, own: I32, gains: F32, first: int, stop: int, clouds: F32, counts: NDArray[np.intp]
+) -> None:
+    """Start the clouds of a range of joints with the offset votes of one person's cells."""
+    counts.fill(0)
+    for member in own:
+        i = np.uint32(member)
+        slope_x, slope_y, depth, area = surfaces[i, 0], surfaces[i, 1], surfaces[i, 2], surfaces[i, 4]
+        for k in range(stop - first):
+            joint, at = np.uint64(first + k), np.uint64(counts[k])
+            z, mass = depth + votes[i, joint, 2], area * votes[i, joint, 3] * gains[joint]
+            x, y = slope_x * z + votes[i, joint, 0], slope_y * z + votes[i, joint, 1]
+            clouds[k, 0, at], clouds[k, 1, at], clouds[k, 2, at], clouds[k, 3, at] = x, y, z, mass
+            counts[k] = at + np.uint64(mass >= np.float32(MIN_VOTE_MASS))
+
+
+@inlined
+def _collect_parts(parts: F32, surfaces: F32, own: I32, joint: int, gain: np.float32, cloud: F32, count: int) -> int:
+    """Add the cells themselves to a joint's cloud, by their share of its parts. Returns the new count."""
+    first, stop = JOINT_PART_STARTS[joint], JOINT_PART_STARTS[joint + 1]
+    for member in own[: len(own) * (stop > first)]:
+        i, share = np.uint32(member), np.float32(0)
+        for k in range(first, stop):
+            share += parts[i, np.uint32(JOINT_PART_LIST[np.uint32(k)])]
+        z = surfaces[i, 2] + np.float32(PART_PUSH_M)
+        count = add_point(cloud, count, surfaces[i, 0] * z, surfaces[i, 1] * z, z, surfaces[i, 3] * share * gain)
+    return count
 
 
 @kernel
@@ -106,34 +133,31 @@ def place_joints(
     vote_gains: F32,
     part_share: float,
     radius_m: float,
-    cloud: F32,
+    room: F32,
     joints: F32,
     first_joint: int,
     stop_joint: int,
 ) -> None:
-    """Fill a range of `joints`, shaped (candidates, 20, 5): the mode, the mass at it, and all the joint's mass."""
+    """Fill a range of `joints`, shaped (candidates, 20, 5): the mode, the mass at it, and all the joint's mass.
+
+    `room` is flat, for the clouds of JOINTS_A_PASS joints. Those of one person are packed, to stay in the cache.
+    """
     drawn, mode = np.empty((4, JOINT_SAMPLES), np.float32), np.empty((1, 4), np.float32)
+    counts = np.empty(JOINTS_A_PASS, np.intp)
     for c in range(len(anchors)):
         own = members[starts[c] : starts[c + 1]]
-        for joint in range(first_joint, stop_joint):
-            count: Whole = np.intp(0)
-            for member in own:
-                i = np.uint32(member)
-                x, y, z = _target(surfaces, votes, i, joint)
-                mass = surfaces[i, 3] * (np.float32(1) - parts[i, 0]) * votes[i, joint, 3] * vote_gains[joint]
-                count = add_point(cloud, count, x, y, z, mass)
-            first, stop = JOINT_PART_STARTS[joint], JOINT_PART_STARTS[joint + 1]
-            if part_share > 0 and stop > first:
-                for member in own:
-                    i, share = np.uint32(member), np.float32(0)
-                    for k in range(first, stop):
-                        share += parts[i, np.uint32(JOINT_PART_LIST[np.uint32(k)])]
-                    z, mass = surfaces[i, 2] + np.float32(PART_PUSH_M), surfaces[i, 3] * share * np.float32(part_share)
-                    count = add_point(cloud, count, surfaces[i, 0] * z, surfaces[i, 1] * z, z, mass)
-            found, joints[c, joint, 4] = find_modes(cloud, count, radius_m, 0.0, drawn, mode)
-            for axis in range(3):
-                joints[c, joint, axis] = mode[0, axis] if found else anchors[c, axis]
-            joints[c, joint, 3] = mode[0, 3] if found else 0
+        clouds = room[: JOINTS_A_PASS * 4 * (2 * len(own) + 1)].reshape(JOINTS_A_PASS, 4, -1)
+        for first in range(first_joint, stop_joint, JOINTS_A_PASS):
+            stop = min(first + JOINTS_A_PASS, stop_joint)
+            _collect_votes(votes, surfaces, own, vote_gains, first, stop, clouds, counts)
+            for joint in range(first, stop):
+                cloud, count = clouds[joint - first], counts[joint - first]
+                if part_share > 0:
+                    count = _collect_parts(parts, surfaces, own, joint, np.float32(part_share), cloud, count)
+                found, joints[c, joint, 4] = find_modes(cloud, count, radius_m, 0.0, drawn, mode)
+                for axis in range(3):
+                    joints[c, joint, axis] = mode[0, axis] if found else anchors[c, axis]
+                joints[c, joint, 3] = mode[0, 3] if found else 0
 
 
 @kernel

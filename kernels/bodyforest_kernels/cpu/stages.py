@@ -9,7 +9,7 @@ from bodyforest_kernels.arrays import F16, F32, I32, U8, U16
 from bodyforest_kernels.cpu import leaves, walk
 from bodyforest_kernels.structures import ChannelLeaves, Gate, Head, LinearSplits, SparseLeaves, ThresholdSplits
 from bodyforest_kernels.structures.stages import Stage
-from bodyforest_kernels.structures.trees import pack_nodes
+from bodyforest_kernels.structures.trees import ProbeSplits, pack_nodes
 
 #: Enough for the stages of every shipped model, which all trackers then share.
 _CACHED_STAGES = 32
@@ -47,6 +47,10 @@ def _leaf_models(of: ChannelLeaves) -> tuple[F32, F32, F32]:
     return shares.copy(), _with_bias(of.part_weights, of.part_logits), _with_bias(of.vote_weights, of.vote_bias)
 
 
+def _probing(image: Image, splits: ProbeSplits) -> tuple[U16, int, int, int]:
+    return image.work, image.width, splits.scale_mm(image.focal_px), splits.reach_mm
+
+
 def reach_leaves(image: Image, cells: I32, stage: Stage, scratch: I32) -> I32:
     """The leaf that each cell reaches in each tree, shaped (trees, cells), as a view of the flat `scratch`."""
     trees, splits = stage.trees, stage.splits
@@ -54,7 +58,7 @@ def reach_leaves(image: Image, cells: I32, stage: Stage, scratch: I32) -> I32:
     if isinstance(splits, LinearSplits):
         walk.walk_linear(image.channels, cells, trees.count, trees.links, splits.weights, splits.bias, reached)
         return reached
-    common = image.work, image.width, splits.scale_mm(image.focal_px), splits.reach_mm, cells, trees.count
+    common = *_probing(image, splits), cells, trees.count
     if isinstance(splits, ThresholdSplits):
         walk.walk_thresholds(*common, _packed(stage), reached)
     else:
@@ -65,8 +69,11 @@ def reach_leaves(image: Image, cells: I32, stage: Stage, scratch: I32) -> I32:
 
 def pass_gate(image: Image, cells: I32, gate: Gate, scratch: I32) -> I32:
     """The cells that pass, moved to the front of `cells`."""
-    reached = reach_leaves(image, cells, gate, scratch)
-    return cells[: walk.keep_present(cells, gate.trees.count, reached, gate.presence, gate.keep_from)]
+    rule = gate.presence, gate.keep_from
+    if isinstance(gate.splits, ThresholdSplits):
+        probing = _probing(image, gate.splits)
+        return cells[: walk.pass_thresholds(*probing, cells, gate.trees.count, _packed(gate), *rule)]
+    return cells[: walk.keep_present(cells, gate.trees.count, reach_leaves(image, cells, gate, scratch), *rule)]
 
 
 def run_head(image: Image, cells: I32, head: Head, scratch: I32, parts: F32, votes: F32) -> I32 | None:

@@ -80,10 +80,41 @@ def _add_product(_typing: Any, out: Any, _row: Any, x: Any, matrices: Any, _whic
     return numba.void(out, numba.intp, x, matrices, numba.intp, numba.intp, width), generate
 
 
+def _divide_by_weights(_typing: Any, votes: Any, _start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data, start = _pointers(context, builder, signature, arguments)
+        target, lanes = _vector_at(builder, data, start, _LANES), range(_LANES)
+        sums = builder.load(target, align=4)
+        weights = builder.shuffle_vector(sums, sums, ir.VectorType(_INT, _LANES)([lane | 3 for lane in lanes]))
+        least = sums.type([1.0 if lane % 4 == 3 else 1e-12 for lane in lanes])
+        divisors = builder.select(builder.fcmp_ordered(">", weights, least), weights, least)
+        builder.store(builder.fdiv(sums, divisors), target, align=4)
+        return context.get_dummy_value()
+
+    return numba.void(votes, numba.intp), generate
+
+
+def _prefetch(_typing: Any, array: Any, _index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data, index = _pointers(context, builder, signature, arguments)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        fetch = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        for_reading, every_cache, as_data = _INT(0), _INT(3), _INT(1)
+        address = builder.bitcast(builder.gep(data, [index]), cgutils.voidptr_t)
+        builder.call(fetch, [address, for_reading, every_cache, as_data])
+        return context.get_dummy_value()
+
+    return numba.void(array, numba.intp), generate
+
+
 #: dot_bytes(uint8 matrix, row, int8 matrix, row, length): the dot product of two rows, a multiple of 16 long.
 dot_bytes = intrinsic(_dot_bytes)
 #: add_product(out, row, x, matrices, which, rows, WIDTH): out[row] += x[:rows] @ matrices[which], summed in registers.
 add_product = intrinsic(prefer_literal=True)(_add_product)
+#: divide_by_weights(votes, flat index): four weighted sums (x, y, z, weight) become means, with weights of at most 1.
+divide_by_weights = intrinsic(_divide_by_weights)
+#: prefetch(array, flat index): start loading the element's cache line, without waiting for it.
+prefetch = intrinsic(_prefetch)
 
 
 @inlined

@@ -12,8 +12,10 @@ from bodyforest_kernels.grid import CELL_PX
 from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_kernels.structures.trees import CHILD_BITS, MLP_BIAS_UNIT, PROBE_BITS
 
-#: Cells that descend together: as many as keep the block's state, about 50 bytes a cell, well inside the L1 cache.
-BLOCK = 256
+#: Cells that descend together: as many as keep the block's state, 36 bytes a cell, inside the L1 cache.
+BLOCK = 1024
+#: Loops that calculate run on to a multiple of this, over stale entries, so that none ends in scalar code.
+_VECTOR = 32
 _CHILD_MASK = (1 << CHILD_BITS) - 1
 _HALF_PIXEL = 1 << PROBE_BITS - 1
 
@@ -59,47 +61,82 @@ def walk_thresholds(
     """`packed` is from `pack_nodes`.
 
     A level is four loops. Two only load (nodes, then depths), which scalar code does faster than gather instructions
-    and which needs none; two only calculate, and vectorise on any processor. Once a quarter of a block has reached its
-    leaves, the rest are moved together.
+    and which needs none; two only calculate, all in 32 bits, and vectorise on any processor. Once three eighths of a
+    block have reached their leaves, the rest are moved together.
     """
     height = (len(work) - 1) // width
     nodes = packed.reshape(-1).view(np.int64)
     places = np.empty((3, BLOCK), np.int32)
     pixels, depths, scales = np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32)
-    slots, at, words = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.int64)
+    slots, at = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32)
+    probes, rules = np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32)
     firsts, seconds = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32)
-    for tree in range(trees):
-        for start in range(0, len(cells), BLOCK):
+    for start in range(0, len(cells), BLOCK):
+        locate(work, width, scale_mm, cells[start : start + BLOCK], places)
+        for tree in range(trees):
             count = min(BLOCK, len(cells) - start)
-            locate(work, width, scale_mm, cells[start : start + count], places)
             for i in range(count):
                 pixels[i], depths[i], scales[i] = places[0, i], places[1, i], places[2, i]
+            for i in range(count):
                 slots[i], at[i] = start + i, tree
             while count:
+                lanes = (count + _VECTOR - 1) // _VECTOR * _VECTOR
                 for i in range(count):
-                    words[i] = nodes[at[i]]
-                for i in range(count):
-                    word, x, y, scale = words[i], pixels[i] & 0xFFFF, pixels[i] >> 16, scales[i]
+                    node = nodes[at[i]]
+                    probes[i], rules[i] = node, node >> 32
+                for i in range(lanes):
+                    word, x, y, scale = probes[i], pixels[i] & 0xFFFF, pixels[i] >> 16, scales[i]
                     firsts[i] = probe_address(x, y, _byte(word, 0), _byte(word, 1), scale, width, height)
                     seconds[i] = probe_address(x, y, _byte(word, 2), _byte(word, 3), scale, width, height)
                 for i in range(count):
                     firsts[i], seconds[i] = work[firsts[i]], work[seconds[i]]
                 moving = np.int32(0)
-                for i in range(count):
-                    rule = np.int32(words[i] >> 32)
+                for i in range(lanes):
+                    rule = rules[i]
                     feature = np.int32(
                         reading(firsts[i], depths[i], reach_mm) - reading(seconds[i], depths[i], reach_mm)
                     )
                     at[i] += np.uint32((rule & _CHILD_MASK) + (feature > np.int32(rule >> CHILD_BITS)))
-                    moving = np.int32(moving + ((rule & _CHILD_MASK) != 0))
-                if 4 * moving <= 3 * count:
+                    moving = np.int32(moving + (((rule & _CHILD_MASK) != 0) & (np.int32(i) < np.int32(count))))
+                if 8 * moving <= 5 * count:
                     kept = np.uint64(0)
                     for i in range(count):
-                        reached[tree, slots[i]] = np.int32(words[i])  # overwritten later unless this is a leaf
+                        reached[tree, slots[i]] = probes[i]  # overwritten later unless this is a leaf
                         pixels[kept], depths[kept], scales[kept] = pixels[i], depths[i], scales[i]
                         slots[kept], at[kept] = slots[i], at[i]
-                        kept += np.uint64((words[i] >> 32 & _CHILD_MASK) != 0)
+                        kept += np.uint64((rules[i] & _CHILD_MASK) != 0)
                     count = int(moving)
+
+
+@kernel
+def pass_thresholds(
+    work: U16,
+    width: int,
+    scale_mm: int,
+    reach_mm: int,
+    cells: I32,
+    trees: int,
+    packed: I32,
+    presence: U8,
+    keep_from: int,
+) -> int:
+    """`walk_thresholds` and then `keep_present`, but a cell walks no more trees once they cannot change its fate."""
+    totals, reached = np.zeros(len(cells), np.int32), np.empty((1, len(cells)), np.int32)
+    undecided, slots = np.empty(len(cells), np.int32), np.empty(len(cells), np.uint32)
+    for tree in range(trees):
+        hopeful_from, count = keep_from - 255 * (trees - tree), 0
+        for i in range(len(cells)):
+            undecided[np.uint32(count)], slots[np.uint32(count)] = cells[i], i
+            count += (totals[i] >= hopeful_from) & (totals[i] < keep_from)
+        # Links are relative, so the nodes from a root onwards are a forest that starts with its tree.
+        walk_thresholds(work, width, scale_mm, reach_mm, undecided[:count], np.intp(1), packed[tree:], reached)
+        for i in range(count):
+            totals[slots[i]] += presence[np.uint32(reached[0, i])]
+    kept = 0
+    for i in range(len(cells)):
+        cells[np.uint32(kept)] = cells[i]
+        kept += totals[i] >= keep_from
+    return kept
 
 
 @inlined

@@ -6,7 +6,6 @@ from bodyforest_kernels.arrays import I32
 from bodyforest_kernels.cpu import image, stages
 from bodyforest_kernels.cpu.leaves import patch_parts
 from bodyforest_kernels.cpu.team import Team
-from bodyforest_kernels.cpu.walk import BLOCK
 from bodyforest_kernels.grid import CELL_PX
 from bodyforest_kernels.structures import Evidence, PatchLeaves
 from bodyforest_kernels.structures.backbone import INPUT_CHANNELS
@@ -14,6 +13,9 @@ from bodyforest_kernels.structures.leaves import JOINT_COUNT, PART_COUNT
 from bodyforest_models.backends.host import HostBackend
 from bodyforest_models.model import Model
 from bodyforest_protocol import Frame
+
+#: Threads take alternate runs of this many cells through the gates, since people, where the work is, cluster.
+_RUN = 256
 
 
 class CpuBackend(HostBackend):
@@ -34,7 +36,7 @@ class CpuBackend(HostBackend):
         self._parts = np.empty((cells, PART_COUNT), np.float32)
         self._votes = np.empty((cells, JOINT_COUNT, 4), np.float32)
         channels = np.empty((cells, model.backbone.channels if model.backbone else 0), np.uint8)
-        self._image = stages.Image(self._work, self._grid.work_shape[1], model.focal_px, channels)
+        self.image = stages.Image(self._work, self._grid.work_shape[1], model.focal_px, channels)
         if self._network:
             self._padded = image.padded_work(self._grid.work_shape)
             self._encoded = np.empty((*self._grid.shape, INPUT_CHANNELS), np.uint8)
@@ -54,7 +56,7 @@ class CpuBackend(HostBackend):
 
         def run_head(lane: int) -> I32 | None:
             own = self._team.share(len(cells), lane)
-            return stages.run_head(self._image, cells[own], head, self._scratch[lane], parts[own], votes[own])
+            return stages.run_head(self.image, cells[own], head, self._scratch[lane], parts[own], votes[own])
 
         reached = self._team.run(run_head)
         if isinstance(head.leaves, PatchLeaves):
@@ -62,17 +64,16 @@ class CpuBackend(HostBackend):
         return Evidence(cells, parts, votes)
 
     def _pass_gates(self, cells: I32) -> I32:
-        """Lanes take alternate blocks, since people, where the work is, cluster in the image."""
         size = self._team.size
 
         def run(lane: int) -> I32:
             own = cells
             if size > 1:
                 own = np.concatenate(
-                    [cells[:0], *(cells[i : i + BLOCK] for i in range(lane * BLOCK, len(cells), size * BLOCK))]
+                    [cells[:0], *(cells[i : i + _RUN] for i in range(lane * _RUN, len(cells), size * _RUN))]
                 )
             for gate in self._model.gates:
-                own = stages.pass_gate(self._image, own, gate, self._scratch[lane])
+                own = stages.pass_gate(self.image, own, gate, self._scratch[lane])
             return own
 
         passed = self._team.run(run)
