@@ -12,7 +12,7 @@ from bodyforest_kernels.reference.leaves import run_head
 from bodyforest_kernels.reference.walk import Features, pass_gate
 from bodyforest_kernels.structures import MlpSplits, PatchLeaves
 from bodyforest_models import load_model, save_model
-from bodyforest_protocol import JOINTS, InputError
+from bodyforest_protocol import JOINTS, PARTS, InputError
 from bodyforest_training.forests import ForestRecipe, train_forest, trainer
 from bodyforest_training.forests.recipe import GateRecipe, HeadRecipe
 from bodyforest_training.recipes import from_table, load_recipe
@@ -28,7 +28,7 @@ def models(tmp_path_factory):
 
 
 def figures(model, scenes):
-    """The gates' recall and false alarms; the class-average accuracy; the median miss of votes for two joints."""
+    """The gates' recall and false alarms; the class-average accuracy; the votes' median miss in depth."""
     kept, truths, guesses, misses = [], [], [], []
     for example in map(scenes.example, range(1000, 1030)):
         features = Features(example.work, FOCAL_PX, np.zeros((example.work.size // 4, 0), np.uint8))
@@ -43,8 +43,10 @@ def figures(model, scenes):
         rows, columns = (2 * index for index in np.divmod(cells, example.work.shape[1] // 2))
         sight = example.slopes_x[columns], example.slopes_y[rows], example.work[rows, columns] / 1000
         wanted = np.stack(vote_offsets(example.joints_m, *(one[:, None] for one in sight)), axis=-1)
+        on_hand = truth[cells] == PARTS.index("left_hand")  # which is small enough for its votes to be near across, too
+        assert np.median(np.linalg.norm((evidence.votes[..., :2] - wanted[..., :2])[on_hand, 1], axis=1)) < 0.25
         heard = (evidence.votes[..., 3] > 0) & (truth[cells, None] > 0)
-        misses.append(np.where(heard, np.linalg.norm(evidence.votes[..., :3] - wanted, axis=-1), np.nan))
+        misses.append(np.where(heard, abs(evidence.votes[..., 2] - wanted[..., 2]), np.nan))
     kept, truths, guesses, misses = map(np.concatenate, (kept, truths, guesses, misses))
     accuracy = np.mean([np.mean(guesses[truths == part] == part) for part in np.unique(truths)])
     miss_m = np.nanmedian(misses[:, [JOINTS.index("spine"), JOINTS.index("left_hand")]], axis=0).max()
@@ -56,7 +58,7 @@ def test_each_kind_learns_people_parts_and_joints(models, kind, tmp_path):
     save_model(models[kind], tmp_path / "model.safetensors")
     model = load_model(tmp_path / "model.safetensors")
     recall, false_alarms, accuracy, miss_m = figures(model, ToyScenes())
-    assert recall > 0.95 and false_alarms < 0.05 and accuracy > 0.9 and miss_m < 0.2
+    assert recall > 0.95 and false_alarms < 0.05 and accuracy > 0.9 and miss_m < 0.02
     assert isinstance(model.head.leaves, PatchLeaves) == (kind == "structured")
     assert isinstance(model.head.splits, MlpSplits) == (kind == "neural")
     assert model.head.trees.leaf_count <= TOY_RECIPE.head.trees * TOY_RECIPE.head.leaves
@@ -108,7 +110,7 @@ def test_fine_tuning_keeps_the_splits_and_moves_the_leaves(models, kind, tmp_pat
     tuned = train_forest(TOY_RECIPE, toy_run(tmp_path, kind, scenes=scenes, start=start))
     for before, after in zip(start.stages, tuned.stages, strict=True):
         np.testing.assert_array_equal(before.splits.probes, after.splits.probes)
-    assert figures(start, scenes)[3] > 0.35 and figures(tuned, scenes)[3] < 0.2
+    assert figures(start, scenes)[3] > 0.35 and figures(tuned, scenes)[3] < 0.02
 
 
 @pytest.mark.parametrize("kind", KINDS)
