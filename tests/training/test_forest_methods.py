@@ -82,6 +82,7 @@ def test_survivors_are_the_cells_that_inference_keeps(shop):
 def test_a_draw_is_balanced_and_keeps_held_out_images_apart(shop):
     shares = np.bincount(drawn(shop, 40_000, balance=1.0)["label"] & 255) / 40_000
     assert shares[shares > 0] == pytest.approx([0.25] * 4, abs=0.01)
+    assert [len(drawn(shop, count)) for count in (1, 3, 1001)] == [1, 3, 1001]
     training, held_out = (set(drawn(shop, 40_000, images)["image"]) for images in ("training", "held out"))
     assert (len(training), len(held_out), len(training | held_out)) == (150, 10, 160)
 

@@ -1,5 +1,7 @@
 """Joining a Ray cluster, and making scene files on one. docs/cluster.md is the manual."""
 
+from __future__ import annotations
+
 import logging
 import os
 import socket
@@ -8,12 +10,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bodyforest_models.atomic import atomic_path
 from bodyforest_protocol import BodyforestError, InputError, UnavailableError
 from bodyforest_protocol.addresses import Address
-from bodyforest_training.synthesis import Synthesiser
+
+if TYPE_CHECKING:
+    from bodyforest_training.synthesis import Synthesiser
 
 #: How often work is started again after its process or machine died.
 RETRIES = 8

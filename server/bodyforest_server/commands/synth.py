@@ -25,6 +25,7 @@ def synth(
         Path | None, typer.Option(metavar="FILE", help="A TOML file with a `scenes` table, such as a training recipe.")
     ] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Processes.", show_default="every core")] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster to make them on.")] = None,
     clip: Annotated[str | None, _clip_option("What people do: crossing, gesture, turn or captured.", "ACTION")] = None,
     people: Annotated[int | None, _clip_option("How many people.")] = None,
     robot: Annotated[bool, _clip_option("The camera drives about.")] = False,
@@ -41,6 +42,8 @@ def synth(
 
     if clip is None and (people is not None or robot):
         raise InputError("--people and --robot go with --clip; for labelled scenes use --settings")
+    if clip is not None and cluster is not None:
+        raise InputError("--cluster makes labelled scenes; a clip's frames follow one another")
     table = read_table(settings).get("scenes") if settings else {}
     if table is None:
         raise InputError(f"{settings} has no [scenes] table")
@@ -54,7 +57,7 @@ def synth(
         print(f"{count} frames in {folder}")
         return
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    counts = write_scenes(folder, synthesiser, count, workers or cores)
+    counts = write_scenes(folder, synthesiser, count, workers or cores, cluster)
     held = next(counts)  # any refusal comes before the bar
     with progress:
         bar = progress.add_task("Scenes", total=count, completed=held)

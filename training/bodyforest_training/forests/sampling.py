@@ -26,8 +26,8 @@ from bodyforest_training.forests.workshop import Workshop
 MIRRORED = np.array(MIRRORED_PARTS, np.uint8)
 #: A sample's label is person << 8 | part.
 PART_MASK = 255
-#: The weight of one draw. Sums are integers, so every machine draws the same cells.
-_DRAW = 1 << 36
+#: The weight of all the cells. Sums are integers, so every machine draws the same ones.
+_WHOLE = 1 << 61
 #: Cells count as no larger beyond this depth, or far walls would take most of the background's draws.
 _LARGEST_AT_MM = 4000
 #: Which of the training images and the held-out ones a draw takes.
@@ -86,13 +86,13 @@ def _draw(planes: Planes, first: int, alive: U8, rates: I64, marks: I64, scales_
 
 
 def _draw_block(
-    store: Store, block: range, cascade: Cascade, rates: I64, counts: I64, scale_mm: int, views: Views, seed: list[int]
+    store: Store, block: range, cascade: Cascade, rates: I64, quotas: I64, scale_mm: int, views: Views, seed: list[int]
 ) -> Samples:
-    order = np.arange(counts[block.start // BLOCK_IMAGES])
-    random = np.random.default_rng([*seed, block.start])
-    marks = order * _DRAW + random.integers(_DRAW, size=len(order))
+    (count, weight), random = quotas[block.start // BLOCK_IMAGES], np.random.default_rng([*seed, block.start])
+    step = max(weight // max(count, 1), 1)
+    marks = np.arange(count) * step + random.integers(step, size=count)
     least, most = views.zoom
-    zooms = random.triangular(least, 1, most, len(order)) if least < most else np.ones(len(order))
+    zooms = random.triangular(least, 1, most, count) if least < most else np.ones(count)
     if views.mirror:
         zooms[random.integers(2) :: 2] *= -1  # by turns, so a cell drawn twice is seen both ways
     scales_mm = (scale_mm / zooms).astype(np.int64)
@@ -134,10 +134,12 @@ class Population:
         views: Views,
     ) -> Samples:
         """`count` samples if from all the images, or else those images' share; in the order of the images."""
-        rates = np.outer(_GROUPS[images], self.rates * count * _DRAW).astype(np.int64)
-        counts = (self.weights * rates).sum((1, 2)) // _DRAW
-        samples, scale_mm = self.shop.empty_samples(counts.sum()), probes.scale_mm(self.shop.focal_px)
-        blocks = self.shop.bank.each_block(_draw_block, self.cascade, rates, counts, scale_mm, views, list(seed))
-        for stop, drawn in zip(np.cumsum(counts), blocks, strict=True):
+        rates = np.outer(_GROUPS[images], self.rates * _WHOLE).astype(np.int64)
+        weights = (self.weights * rates).sum((1, 2))
+        stops = np.rint(np.cumsum(weights) * (count / _WHOLE)).astype(np.int64)
+        quotas = np.c_[np.diff(stops, prepend=0), weights]
+        samples, scale_mm = self.shop.empty_samples(stops[-1]), probes.scale_mm(self.shop.focal_px)
+        blocks = self.shop.bank.each_block(_draw_block, self.cascade, rates, quotas, scale_mm, views, list(seed))
+        for stop, drawn in zip(stops, blocks, strict=True):
             samples[stop - len(drawn) : stop].view(np.int64)[:] = drawn.view(np.int64)  # records copy field by field
         return samples

@@ -19,7 +19,14 @@ from bodyforest_training.forests.grower import Splitter, Tree, grow_tree, join_t
 from bodyforest_training.forests.leaves import fit_gate, fit_leaves
 from bodyforest_training.forests.neural import NeuralSplitter
 from bodyforest_training.forests.patches import Patches
-from bodyforest_training.forests.recipe import ForestRecipe, GateRecipe, HeadRecipe, PatchRecipe, StageRecipe
+from bodyforest_training.forests.recipe import (
+    MAX_SAMPLES,
+    ForestRecipe,
+    GateRecipe,
+    HeadRecipe,
+    PatchRecipe,
+    StageRecipe,
+)
 from bodyforest_training.forests.routing import AnySplits
 from bodyforest_training.forests.sampling import Population, Views
 from bodyforest_training.forests.store import Store, digest
@@ -32,6 +39,8 @@ from bodyforest_training.synthesis import SceneFolder
 
 #: What a stream of random numbers is for. With the run's seed, the stage and the tree, it names the stream.
 _SPLIT_SAMPLES, _CANDIDATES, _LEAF_SAMPLES = range(3)
+#: The most samples an image in fine-tuning. More would repeat a few scenes until they drowned what the leaves knew.
+_TUNING_SAMPLES = 200
 
 
 def train_forest(recipe: ForestRecipe, run: Run) -> Model:
@@ -83,6 +92,9 @@ class _Trainer:
     def _probes(self) -> ProbeSplits:
         return ProbeSplits(self.recipe.unit_mm, self.recipe.reach_mm)
 
+    def _leaf_samples(self, recipe: StageRecipe) -> int:
+        return min(recipe.leaf_samples, _TUNING_SAMPLES * self.store.count if self.run.start else MAX_SAMPLES)
+
     def gate(self, stage: int, cascade: Cascade, earlier: Gate | None) -> Gate:
         recipe = self.recipe.gates[stage] if stage < len(self.recipe.gates) else GateRecipe()
         train = partial(self._train_gate, stage, cascade, recipe, earlier)
@@ -101,7 +113,7 @@ class _Trainer:
             splitter = ThresholdSplitter(self.shop, recipe, self._probes, presence)
             trees, splits = self._grow(name, stage, population, recipe, splitter, self.store.folder / "gates")
         with timed(self.shop.record, f"{name}, leaves"):
-            draw = partial(population.draw, recipe.leaf_samples, splits, (self.run.seed, stage, _LEAF_SAMPLES))
+            draw = partial(population.draw, self._leaf_samples(recipe), splits, (self.run.seed, stage, _LEAF_SAMPLES))
             samples, held_out = draw("training", Views()), draw("held out", Views())
             return fit_gate(self.shop, trees, splits, samples, held_out, recipe.recall, earlier and earlier.presence)
 
@@ -127,7 +139,7 @@ class _Trainer:
             trees, splits = self._grow("head", stage, population, recipe, splitter, folder)
         with timed(self.shop.record, "head, leaves"):
             seed = self.run.seed, stage, _LEAF_SAMPLES
-            samples = population.draw(recipe.leaf_samples, splits, seed, "all", Views(True, recipe.zoom))
+            samples = population.draw(self._leaf_samples(recipe), splits, seed, "all", Views(True, recipe.zoom))
             filled = fit_leaves(self.shop, trees, splits, samples, population.rates, recipe, patches, leaves)
         return Head(trees, splits, filled)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from bodyforest_models.atomic import atomic_path
 from bodyforest_protocol import JOINTS, PARTS, Camera, Floor, InputError
+from bodyforest_training.cluster import write_on_cluster
 from bodyforest_training.synthesis.cache import read_arrays, write_arrays
 from bodyforest_training.synthesis.geometry import Array
 from bodyforest_training.synthesis.parallel import map_scenes
@@ -65,7 +66,9 @@ def _check_same_source(folder: Path, theirs: dict[str, Any], ours: dict[str, Any
             )
 
 
-def write_scenes(folder: Path, synthesiser: Synthesiser, count: int, workers: int = 1) -> Iterator[int]:
+def write_scenes(
+    folder: Path, synthesiser: Synthesiser, count: int, workers: int = 1, cluster: str | None = None
+) -> Iterator[int]:
     """Make whichever of the first `count` scenes `folder` lacks, yielding how many it holds as that grows.
 
     Nothing happens until the result is iterated. The folder must be new, empty, or made by an equal synthesiser.
@@ -81,8 +84,13 @@ def write_scenes(folder: Path, synthesiser: Synthesiser, count: int, workers: in
     missing = [index for index in range(count) if not _scene_path(folder, index).exists()]
     held = count - len(missing)
     yield held
-    # Starting a worker takes as long as making a few hundred scenes.
-    for _ in map_scenes(partial(_write_scene, folder), synthesiser, missing, min(workers, 1 + len(missing) // 200)):
+    written: Iterator[object]
+    if cluster is None:
+        # Starting a worker takes as long as making a few hundred scenes.
+        written = map_scenes(partial(_write_scene, folder), synthesiser, missing, min(workers, 1 + len(missing) // 200))
+    else:
+        written = write_on_cluster(cluster, _write_scene, folder, synthesiser, missing)
+    for _ in written:
         held += 1
         yield held
     _write_manifest(folder, source, max(count, finished))
