@@ -11,7 +11,7 @@ setup: .venv/.runtime
 	touch $@
 
 .venv/.development: .venv/.runtime
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[train,realsense,cuda13,dev]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[train,realsense,cuda13,cluster,dev]'
 	touch $@
 
 demo: .venv/.runtime
@@ -25,3 +25,13 @@ lint: .venv/.development
 
 test: lint
 	$(BIN)/pytest
+
+# make bench CLIP=FOLDER [BENCH='--quick walk stages']; docs/performance.md has the method.
+PEERS ?= mediapipe sklearn tl2cgen onnxruntime nvforest
+
+bench: .venv/.development $(PEERS:%=.venv-%/.installed)
+	$(BIN)/python benchmarks/run.py $(if $(CLIP),--clip '$(CLIP)') $(BENCH)
+
+# A peer that does not install stops nothing: its row in the table says so.
+.venv-%/.installed: benchmarks/peers/%.txt
+	-$(PYTHON) -m venv .venv-$* && .venv-$*/bin/pip install --quiet -r $< && touch $@

@@ -1,0 +1,141 @@
+"""Where a frame's time goes, and how far each stage is from the limit that binds it."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from limits import TABLE_KB, Limits, measure_limits
+from race import Options, shipped
+from report import Report
+
+from bodyforest import Frame, Tracker
+from bodyforest_kernels.cpu import finder, image, leaves, people
+from bodyforest_kernels.cpu import stages as cpu_stages
+from bodyforest_kernels.cpu import walk as walks
+from bodyforest_kernels.reference.image import cells_in_range
+from bodyforest_kernels.structures import ChannelLeaves, Gate, Trees
+from bodyforest_kernels.structures.backbone import INPUT_CHANNELS
+from bodyforest_kernels.structures.decoder import SHIFT_STEPS
+from bodyforest_kernels.structures.leaves import JOINT_COUNT, PART_COUNT, VOTE_VALUES
+from bodyforest_models import Model, load_model
+from bodyforest_models.backends import cpu, host, runtime
+
+#: Each stage's functions, by where they are looked up.
+FUNCTIONS = {
+    "resample": [(host, "resample")],
+    "encode": [(image, "encode")],
+    "convolutions": [(runtime.onnxruntime.InferenceSession, "run_with_iobinding")],
+    "walks": [(walks, name) for name in ("walk_mlps", "walk_linear", "keep_present")]
+    + [(walks, "pass_thresholds"), (walks, "walk_thresholds")],
+    "leaves": [(leaves, name) for name in ("sparse_parts", "sparse_votes", "crisp_channel_leaves")]
+    + [(leaves, "soft_channel_leaves"), (leaves, "add_softmax_parts"), (cpu, "patch_parts")],
+    "people": [(people, name) for name in ("group_cells", "place_joints", "describe", "judge_and_label")],
+    "maps": [(finder, "fill_maps")],
+}
+#: In one step of mean shift, for one vote: its distance, its weight, and four sums.
+_SHIFT_PRODUCTS = 13
+_L1, _L3 = TABLE_KB[0], TABLE_KB[-1]
+
+
+def stage_ms(name: str, frames: list[Frame], options: Options) -> dict[str, float]:
+    """The mean for a frame, in the median of several passes."""
+    spent_s: Counter[str] = Counter()
+
+    def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            start = options.clock()
+            result = function(*arguments)
+            spent_s[stage] += options.clock() - start
+            return result
+
+        return call
+
+    backend = cpu.CpuBackend(load_model(name))
+    tracker, passes = Tracker(name, backend), []
+    for frame in frames:
+        tracker.track(frame)
+    with ExitStack() as stack:
+        for stage, places in {**FUNCTIONS, "detect": [(backend, "detect")], "track": [(tracker, "track")]}.items():
+            for owner, function in places:
+                stack.enter_context(patch.object(owner, function, timed(stage, getattr(owner, function))))
+        for _ in range(3 if options.quick else 9):
+            tracker.reset()
+            spent_s.clear()
+            for frame in frames:
+                tracker.track(frame)
+            passes.append(dict(spent_s))
+    ms = {stage: float(np.median([one[stage] for one in passes])) * 1000 / len(frames) for stage in passes[0]}
+    track_ms, detect_ms = ms.pop("track"), ms.pop("detect")
+    kernels = {stage: ms[stage] for stage in FUNCTIONS if stage in ms}
+    return {**kernels, "Python between kernels": detect_ms - sum(ms.values()), "tracking": track_ms - detect_ms}
+
+
+def _leaf_depths(trees: Trees) -> np.ndarray:
+    depths, start, stop = np.zeros(len(trees.links), int), 0, trees.count
+    while start < stop:
+        depths[stop:] += 1
+        start, stop = stop, stop + 2 * np.count_nonzero(trees.links[start:stop] >= 0)
+    return depths[trees.links < 0]
+
+
+def _steps(model: Model, image: cpu_stages.Image) -> int:
+    """The splits that a frame's cells must pass. A cell leaves a gate at the tree that decides it."""
+    cells, steps = cells_in_range(image.work[:-1].reshape(-1, image.width)), 0
+    for stage in model.stages:
+        reached = cpu_stages.reach_leaves(image, cells, stage, np.empty(stage.trees.count * len(cells), np.int32))
+        depths = _leaf_depths(stage.trees)[reached]
+        if isinstance(stage, Gate):
+            presence = stage.presence[reached].astype(int)
+            before, still_to_come = presence.cumsum(0) - presence, 255 * np.arange(len(reached), 0, -1)[:, None]
+            depths = depths[(before < stage.keep_from) & (before + still_to_come >= stage.keep_from)]
+            cells = cells[presence.sum(0) >= stage.keep_from]
+        steps += int(depths.sum())
+    return steps
+
+
+def least_ns(name: str, frames: list[Frame], limits: Limits) -> dict[str, tuple[float, str, float]]:
+    """For each stage, how much it must do in a frame, of what, and the nanoseconds that one takes at the limit."""
+    model = load_model(name)
+    backend = cpu.CpuBackend(model)
+    cells, steps = np.mean([(len(backend.evidence(one).cells), _steps(model, backend.image)) for one in frames], axis=0)
+    grid_cells, channels = backend.image.channels.shape
+    near, visits = limits.overlapped_load[_L1], cells * model.head.trees.count
+    work = {
+        "resample": (len(backend.image.work), "loads", near),
+        "walks": (3 * steps, "loads", near),  # a node and two depths
+        "leaves": (5 * visits, "loads from 4 MB", limits.overlapped_load[_L3]),  # a leaf lies in five arrays
+        "people": (cells * JOINT_COUNT * SHIFT_STEPS * _SHIFT_PRODUCTS, "float products", limits.float_product),
+        "maps": (2 * frames[0].depth.size, "bytes", limits.byte_copied),
+    }
+    if isinstance(model.head.leaves, ChannelLeaves):
+        products = grid_cells * model.describe()["backbone"]["multiplications_a_cell"]
+        work["encode"] = grid_cells * INPUT_CHANNELS, "loads", near
+        work["convolutions"] = products, "int8 products", limits.int8_product
+        work["walks"] = steps * channels, "int8 products", limits.int8_product
+        work["leaves"] = visits * (channels * VOTE_VALUES + PART_COUNT), "float products", limits.float_product
+    return work
+
+
+def stages(options: Options, report: Report) -> None:
+    frames, limits = options.frames(), measure_limits(options)
+    loads = {"a load that waits for the last": limits.dependent_load, "one of 256 in flight": limits.overlapped_load}
+    report.table(
+        ["ns, in a table of", *(f"{kilobytes:,} KB" for kilobytes in TABLE_KB)],
+        [[name, *by_size.values()] for name, by_size in loads.items()],
+    )
+    report.say(
+        f"In a nanosecond the core copies {1 / limits.byte_copied:.0f} bytes, or does {1 / limits.int8_product:.0f} "
+        f"int8 or {1 / limits.float_product:.0f} float32 products."
+    )
+    for name in shipped(*dict.fromkeys(["forest", load_model("default").kind, "hybrid"])):
+        times_ms, work = stage_ms(name, frames, options), least_ns(name, frames, limits)
+        rows: list[list[object]] = []
+        for stage, ms in times_ms.items():
+            rows.append([stage, ms, f"{ms / sum(times_ms.values()):.0%}"])
+            if stage in work:
+                count, unit, ns = work[stage]
+                rows[-1] += [f"{count:,.0f} {unit}", f"{count * ns / 1e6:.3f}", f"{ms / (count * ns / 1e6):.1f}x"]
+        report.table([f"`{name}`", "ms", "share", "bound by", "ms at the limit", "distance"], rows)
