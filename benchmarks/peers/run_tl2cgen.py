@@ -9,7 +9,7 @@ from forest_job import MATRICES, TREES, check_and_serve, treelite_model
 from worker import JOB
 
 #: Added to TL2cgen's -O3. Redundancy elimination is quadratic in a tree's size, and no path reads a column twice.
-GCC_OPTIONS = ["-march=native", "-fno-tree-fre"]
+GCC_OPTIONS = ["-march=native", "-fno-tree-fre", "-fno-tree-pre", "-fno-code-hoisting"]
 
 features = np.concatenate(MATRICES)
 digest = hashlib.sha256(
