@@ -107,3 +107,8 @@ def test_map_edges_follow_the_depth_and_not_the_grid():
     parts, people = fill_maps(depth, work, np.where(work[::2, ::2] == 2000, 3 << 8 | 7, 0).astype(np.uint16), grid)
     assert (inside != (people == 3)).sum() < 0.005 * inside.sum()
     np.testing.assert_array_equal(parts, (people == 3) * 7)
+
+
+def test_a_wide_cluster_is_one_mode_even_from_starts_in_its_tails():
+    points = np.random.default_rng(0).normal(0, (0.03, 0.16, 0.03), (4000, 3)).astype(np.float32)
+    assert len(find_modes(points, np.full(4000, 1e-3, np.float32), 0.35, 384, 12, 0.01)) == 1

@@ -52,7 +52,8 @@ def find_modes(cloud: F32, count: int, radius_m: float, min_mass: float, drawn: 
             density += _closeness(drawn, i, point, falloff)
         drawn[3, k] = density * total / samples
 
-    for found in range(len(modes)):
+    found = 0
+    while found < len(modes):
         best, to_beat = 0, np.float32(0)
         for k in range(samples):
             if drawn[3, k] > to_beat:
@@ -72,6 +73,10 @@ def find_modes(cloud: F32, count: int, radius_m: float, min_mass: float, drawn: 
                 )
             centre = (x / mass, y / mass, z / mass)
         modes[found, 0], modes[found, 1], modes[found, 2], modes[found, 3] = centre[0], centre[1], centre[2], mass
+        is_new = True
+        for earlier in range(found):
+            is_new &= squared_distance(modes.T, earlier, centre) >= ANCHORS_APART_M**2
+        found += is_new
         for k in range(samples):
             near = min(squared_distance(drawn, k, start), squared_distance(drawn, k, centre)) < ANCHORS_APART_M**2
             drawn[3, k] = np.float32(0) if near else drawn[3, k]

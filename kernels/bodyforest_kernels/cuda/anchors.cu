@@ -82,14 +82,14 @@ __device__ inline int choose_anchors(const float4* drawn, const float* densities
     static_assert(ANCHOR_SAMPLES % WARP == 0);
     constexpr int EACH = ANCHOR_SAMPLES / WARP;
     float density[EACH];
-    float4 point[EACH];
+    float4 point[EACH], own = {};
 #pragma unroll
     for (int i = 0; i < EACH; i++) {
         density[i] = densities[i * WARP + lane_index()];
         point[i] = drawn[i * WARP + lane_index()];
     }
 #pragma unroll 1
-    for (int count = 0; count < MAX_CANDIDATES; count++) {
+    for (int count = 0; count < MAX_CANDIDATES;) {
         Best best = {0, 0};
 #pragma unroll
         for (int i = 0; i < EACH; i++)
@@ -97,7 +97,12 @@ __device__ inline int choose_anchors(const float4* drawn, const float* densities
         best = warp_best(best);
         if (best.value == 0) return count;
         float4 start = drawn[best.index], end = ends[best.index];
-        if (lane_index() == 0) anchors[count] = end;
+        // Lane n keeps anchor n, so one vote says whether this is a mode that was found before.
+        bool repeats = lane_index() < count && squared_distance(own, end) < ANCHORS_APART_M * ANCHORS_APART_M;
+        if (!__ballot_sync(ALL_LANES, repeats)) {
+            if (lane_index() == count) anchors[count] = own = end;
+            count++;
+        }
 #pragma unroll
         for (int i = 0; i < EACH; i++) {
             float nearest = fminf(squared_distance(point[i], start), squared_distance(point[i], end));

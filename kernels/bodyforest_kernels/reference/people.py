@@ -42,7 +42,7 @@ def find_modes(points: F32, masses: F32, radius_m: float, samples: int, limit: i
     """Up to `limit` rows of (x, y, z, mass within the kernel).
 
     Points are drawn evenly by mass. Mean shift over all the points starts from the densest draw; then the draws near
-    its start or its end are struck off, and the next densest is taken.
+    its start or its end are struck off, and the next densest is taken. One that ends beside an earlier mode is dropped.
     """
     points, masses = points[masses >= MIN_VOTE_MASS], masses[masses >= MIN_VOTE_MASS]
     modes: list[list[float]] = []
@@ -55,7 +55,8 @@ def find_modes(points: F32, masses: F32, radius_m: float, samples: int, limit: i
             for _ in range(SHIFT_STEPS):
                 weights = masses * _closeness(points, centre, radius_m)
                 centre = weights @ points / weights.sum()
-            modes.append([*centre, weights.sum()])
+            if all(np.linalg.norm(centre - mode[:3]) >= ANCHORS_APART_M for mode in modes):
+                modes.append([*centre, weights.sum()])
             for point in (start, centre):
                 density[np.linalg.norm(drawn - point, axis=1) < ANCHORS_APART_M] = 0
     return np.array(modes, np.float32).reshape(-1, 4)
