@@ -9,7 +9,7 @@ from bodyforest_kernels.arrays import F16, F32, I32, U8, U16
 from bodyforest_kernels.cpu import leaves, walk
 from bodyforest_kernels.structures import ChannelLeaves, Gate, Head, LinearSplits, SparseLeaves, ThresholdSplits
 from bodyforest_kernels.structures.stages import Stage
-from bodyforest_kernels.structures.trees import ProbeSplits, pack_nodes
+from bodyforest_kernels.structures.trees import MlpSplits, ProbeSplits, pack_nodes
 
 #: Enough for the stages of every shipped model, which all trackers then share.
 _CACHED_STAGES = 32
@@ -26,6 +26,8 @@ class Image(NamedTuple):
 
 @lru_cache(_CACHED_STAGES)
 def _packed(stage: Stage) -> I32:
+    if isinstance(stage.splits, MlpSplits):
+        return walk.pack_mlps(stage.splits)
     assert isinstance(stage.splits, ThresholdSplits)
     return pack_nodes(stage.trees, stage.splits)
 
@@ -62,8 +64,7 @@ def reach_leaves(image: Image, cells: I32, stage: Stage, scratch: I32) -> I32:
     if isinstance(splits, ThresholdSplits):
         walk.walk_thresholds(*common, _packed(stage), reached)
     else:
-        network = splits.probes, splits.hidden, splits.hidden_bias, splits.output, splits.output_bias
-        walk.walk_mlps(*common, trees.links, *network, reached)
+        walk.walk_mlps(*common, trees.links, _packed(stage), reached)
     return reached
 
 

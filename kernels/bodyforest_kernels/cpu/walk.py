@@ -5,19 +5,24 @@ down a tree together, a level at a time, with no branch that depends on the data
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bodyforest_kernels.arrays import I8, I16, I32, U8, U16, Whole
+from bodyforest_kernels.arrays import I8, I32, U8, U16, Whole
 from bodyforest_kernels.cpu.vectors import dot_bytes
 from bodyforest_kernels.grid import CELL_PX
 from bodyforest_kernels.jit import inlined, kernel
-from bodyforest_kernels.structures.trees import CHILD_BITS, MLP_BIAS_UNIT, PROBE_BITS
+from bodyforest_kernels.structures.trees import CHILD_BITS, MAX_MLP_INPUTS, MLP_BIAS_UNIT, PROBE_BITS, MlpSplits
 
 #: Cells that descend together: as many as keep the block's state, 36 bytes a cell, inside the L1 cache.
 BLOCK = 1024
 #: Loops that calculate run on to a multiple of this, over stale entries, so that none ends in scalar code.
 _VECTOR = 32
+#: The same for MLPs, whose state is four times as large. Not a power of two, so that its rows share no cache sets.
+_MLP_BLOCK = 9 * _VECTOR
+_PROBE_WORDS, _UNIT_WORDS = MAX_MLP_INPUTS // 2, 3
 _CHILD_MASK = (1 << CHILD_BITS) - 1
 _HALF_PIXEL = 1 << PROBE_BITS - 1
+_Addresses = NDArray[np.uint32]
 
 
 @inlined
@@ -42,6 +47,17 @@ def reading(other_mm: int, own_mm: int, reach_mm: int) -> np.int32:
 @inlined
 def _byte(word: int, index: int) -> int:
     return int(np.int32(word << (24 - 8 * index)) >> 24)
+
+
+@inlined
+def _address_pairs(
+    probes: I32, pixels: I32, scales: I32, lanes: int, width: int, height: int, firsts: _Addresses, seconds: _Addresses
+) -> None:
+    """Each word of `probes` holds two (x, y) offsets."""
+    for i in range(lanes):
+        word, x, y, scale = probes[i], pixels[i] & 0xFFFF, pixels[i] >> 16, scales[i]
+        firsts[i] = probe_address(x, y, _byte(word, 0), _byte(word, 1), scale, width, height)
+        seconds[i] = probe_address(x, y, _byte(word, 2), _byte(word, 3), scale, width, height)
 
 
 @kernel
@@ -84,10 +100,7 @@ def walk_thresholds(
                 for i in range(count):
                     node = nodes[at[i]]
                     probes[i], rules[i] = node, node >> 32
-                for i in range(lanes):
-                    word, x, y, scale = probes[i], pixels[i] & 0xFFFF, pixels[i] >> 16, scales[i]
-                    firsts[i] = probe_address(x, y, _byte(word, 0), _byte(word, 1), scale, width, height)
-                    seconds[i] = probe_address(x, y, _byte(word, 2), _byte(word, 3), scale, width, height)
+                _address_pairs(probes, pixels, scales, lanes, width, height, firsts, seconds)
                 for i in range(count):
                     firsts[i], seconds[i] = work[firsts[i]], work[seconds[i]]
                 moving = np.int32(0)
@@ -139,61 +152,72 @@ def pass_thresholds(
     return kept
 
 
+def pack_mlps(splits: MlpSplits) -> I32:
+    """A row of words a split, padded to eight inputs: four of probes; for each unit, two of weights and one with its
+    bias above its output weight; and the output's bias."""
+    padding, words = MAX_MLP_INPUTS - splits.probes.shape[1], np.int32
+    probes = np.pad(splits.probes, ((0, 0), (0, padding), (0, 0))).reshape(-1, 2 * MAX_MLP_INPUTS).view(words)
+    weights = np.pad(splits.hidden, ((0, 0), (0, 0), (0, padding))).view(words)
+    units = np.dstack([weights, splits.hidden_bias.astype(words) << 16 | splits.output.view(np.uint8)])
+    return np.column_stack([probes, *units.transpose(1, 0, 2), splits.output_bias]).copy()
+
+
+@kernel
+def walk_mlps(
+    work: U16, width: int, scale_mm: int, reach_mm: int, cells: I32, trees: int, links: I32, packed: I32, reached: I32
+) -> None:
+    """`packed` is from `pack_mlps`. The block's splits are turned to one row a word, so that a lane is a cell."""
+    height = (len(work) - 1) // width
+    places, state = np.empty((3, _MLP_BLOCK), np.int32), np.empty((6, _MLP_BLOCK), np.int32)
+    pixels, depths, scales, slots, at, totals = state[0], state[1], state[2], state[3], state[4], state[5]
+    words, readings = (
+        np.empty((packed.shape[1], _MLP_BLOCK), np.int32),
+        np.empty((MAX_MLP_INPUTS, _MLP_BLOCK), np.int32),
+    )
+    firsts, seconds = np.empty(_MLP_BLOCK, np.uint32), np.empty(_MLP_BLOCK, np.uint32)
+    for tree in range(trees):
+        for start in range(0, len(cells), _MLP_BLOCK):
+            locate(work, width, scale_mm, cells[start : start + _MLP_BLOCK], places)
+            count = _start_block(links, tree, start, min(_MLP_BLOCK, len(cells) - start), slots, reached)
+            for i in range(count):
+                pixels[i], depths[i], scales[i], at[i] = places[0, i], places[1, i], places[2, i], links[tree]
+            while count:
+                lanes = (count + _VECTOR - 1) // _VECTOR * _VECTOR
+                for k in range(len(words)):
+                    for i in range(count):
+                        words[k, i] = packed[np.uint32(at[i]), k]
+                for k in range(_PROBE_WORDS):
+                    _address_pairs(words[k], pixels, scales, lanes, width, height, firsts, seconds)
+                    for i in range(count):
+                        readings[2 * k, i], readings[2 * k + 1, i] = work[firsts[i]], work[seconds[i]]
+                for i in range(lanes):
+                    totals[i] = words[len(words) - 1, i]
+                for first in range(_PROBE_WORDS, len(words) - 1, _UNIT_WORDS):
+                    low, high, ends = words[first], words[first + 1], words[first + 2]
+                    for i in range(lanes):
+                        value = np.int32((ends[i] >> 16) * MLP_BIAS_UNIT)
+                        for k in range(4):
+                            value = np.int32(value + _byte(low[i], k) * reading(readings[k, i], depths[i], reach_mm))
+                            value = np.int32(
+                                value + _byte(high[i], k) * reading(readings[4 + k, i], depths[i], reach_mm)
+                            )
+                        totals[i] += np.int32(_byte(ends[i], 0) * max(value, np.int32(0)))
+                kept = np.uint64(0)
+                for i in range(count):
+                    link = links[np.uint32(trees + 2 * at[i] + (totals[i] > 0))]
+                    reached[tree, np.uint32(slots[i])] = ~link
+                    pixels[kept], depths[kept], scales[kept] = pixels[i], depths[i], scales[i]
+                    slots[kept], at[kept] = slots[i], link
+                    kept += np.uint64(link >= 0)
+                count = np.intp(kept)
+
+
 @inlined
 def _start_block(links: I32, tree: int, start: int, count: int, slots: I32, reached: I32) -> int:
     """Put a block of cells at a root. While a cell descends, `reached` holds the complement of its link."""
     for i in range(count):
         slots[i], reached[tree, start + i] = start + i, ~links[tree]
     return count if links[tree] >= 0 else 0
-
-
-@kernel
-def walk_mlps(
-    work: U16,
-    width: int,
-    scale_mm: int,
-    reach_mm: int,
-    cells: I32,
-    trees: int,
-    links: I32,
-    probes: I8,
-    hidden: I8,
-    hidden_bias: I16,
-    output: I8,
-    output_bias: I32,
-    reached: I32,
-) -> None:
-    height = (len(work) - 1) // width
-    units, inputs = hidden.shape[1:]
-    places, slots, readings = np.empty((3, BLOCK), np.int32), np.empty(BLOCK, np.int32), np.empty(inputs, np.int32)
-    for start in range(0, len(cells), BLOCK):
-        locate(work, width, scale_mm, cells[start : start + BLOCK], places)
-        for tree in range(trees):
-            count = _start_block(links, tree, start, min(BLOCK, len(cells) - start), slots, reached)
-            while count:
-                kept = 0
-                for i in range(count):
-                    slot, place = np.uint32(slots[i]), np.uint32(slots[i] - start)
-                    split = np.uint32(~reached[tree, slot])
-                    x, y, own_mm, scale = (
-                        places[0, place] & 0xFFFF,
-                        places[0, place] >> 16,
-                        places[1, place],
-                        places[2, place],
-                    )
-                    for k in range(inputs):
-                        address = probe_address(x, y, probes[split, k, 0], probes[split, k, 1], scale, width, height)
-                        readings[k] = reading(work[address], own_mm, reach_mm)
-                    total = output_bias[split] + 0
-                    for unit in range(units):
-                        value = hidden_bias[split, unit] * MLP_BIAS_UNIT
-                        for k in range(inputs):
-                            value += hidden[split, unit, k] * readings[k]
-                        total += output[split, unit] * max(value, 0)
-                    link = links[np.uint32(trees + 2 * split + (total > 0))]
-                    reached[tree, slot], slots[np.uint32(kept)] = ~link, slot
-                    kept += link >= 0
-                count = kept
 
 
 @kernel
