@@ -16,8 +16,8 @@ FRAMES = 30
 _SEED = 7
 
 
-def clip_of(size: tuple[int, int], scene: str) -> Path:
-    folder = CACHE / f"clips-{SYNTHESIS_VERSION}" / f"{size[0]}x{size[1]} {scene}".replace(" ", "-")
+def clip_of(size: tuple[int, int], scene: str, frames: int = FRAMES) -> Path:
+    folder = CACHE / f"clips-{SYNTHESIS_VERSION}" / f"{size[0]}x{size[1]} {scene} {frames}".replace(" ", "-")
     if not folder.exists():
         people, distance_m = SCENES[scene]
         settings = SceneSettings(
@@ -30,7 +30,7 @@ def clip_of(size: tuple[int, int], scene: str) -> Path:
             background_removed_share=0,
             sensors=("stereo",),
         )
-        scenes = Synthesiser(settings, _SEED).sequence(0, FRAMES, action="gesture", people=people)
+        scenes = Synthesiser(settings, _SEED).sequence(0, frames, action="gesture", people=people)
         folder.parent.mkdir(parents=True, exist_ok=True)
         write_clip(folder, (one.frame for one in scenes))
     return folder

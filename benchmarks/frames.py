@@ -1,5 +1,6 @@
 """Whole frames of a real clip: against MediaPipe Pose, two threads against one, and crisp trees against soft."""
 
+import time
 from contextlib import ExitStack
 
 import numpy as np
@@ -38,6 +39,8 @@ def pose(options: Options, report: Report) -> None:
 def threads(options: Options, report: Report) -> None:
     if len(CORES) < 2:
         raise CannotRun("it needs two cores")
+    if options.clock is not time.perf_counter:
+        raise CannotRun("it needs the wall clock")
     frames = options.frames()
     rows: list[list[object]] = []
     with on_cores(2):

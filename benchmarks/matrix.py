@@ -96,7 +96,8 @@ def matrix(options: Options, report: Report) -> None:
 
 
 def _bench_command(name: str, backend: str, seconds: float, environment: dict[str, str]) -> dict[str, float]:
-    command = [COMMAND, "bench", str(clip_of(*CROWDED)), "--json", "--model", name, "--backend", backend]
+    clip = clip_of(*CROWDED, frames=5)  # a forest takes the onnx back end long
+    command = [COMMAND, "bench", str(clip), "--json", "--model", name, "--backend", backend]
     printed = subprocess.check_output([*command, "--seconds", str(seconds)], env=os.environ | environment)
     return next(row for row in json.loads(printed)["rows"] if row["stage"] == "track")
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bodyforest_kernels.arrays import I32, U8, U16
+from bodyforest_kernels.cpu.vectors import prefetch
 from bodyforest_kernels.grid import CELL_COST_MM, CELL_PX, FAR_MM, MAP_GAP_MM, MAX_RANGE_MM, MIN_RANGE_MM
 from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_kernels.structures.backbone import (
@@ -17,6 +18,7 @@ from bodyforest_kernels.structures.backbone import (
 _NEIGHBOUR_COUNT = len(NEIGHBOURS)
 _MARGIN_PX = int(abs(NEIGHBOURS).max())
 _CODES = np.append(STEP_CODES, np.uint8(MISSING_CODE))
+_CACHE_LINE_PX = 32
 _MISSING = len(STEP_CODES)
 
 
@@ -26,6 +28,8 @@ def resample(depth_mm: U16, rows: I32, columns: I32, work: U16, cell_mm: U16, ce
     width, count = len(columns), 0
     for y in range(len(rows)):
         source, line = depth_mm[rows[y]], work[y * width :]
+        for x in range(0, len(source), _CACHE_LINE_PX):  # the processor does not foresee the jump to the next row
+            prefetch(depth_mm, rows[min(y + 1, len(rows) - 1)] * len(source) + x)
         for x in range(width):
             reading = source[np.uint32(columns[x])]
             line[x] = reading if reading else FAR_MM

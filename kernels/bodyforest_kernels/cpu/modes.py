@@ -75,7 +75,7 @@ def find_modes(cloud: F32, count: int, radius_m: float, min_mass: float, drawn: 
         modes[found, 0], modes[found, 1], modes[found, 2], modes[found, 3] = centre[0], centre[1], centre[2], mass
         is_new = True
         for earlier in range(found):
-            is_new &= squared_distance(modes.T, earlier, centre) >= ANCHORS_APART_M**2
+            is_new &= bool(squared_distance(modes.T, earlier, centre) >= ANCHORS_APART_M**2)
         found += is_new
         for k in range(samples):
             near = min(squared_distance(drawn, k, start), squared_distance(drawn, k, centre)) < ANCHORS_APART_M**2

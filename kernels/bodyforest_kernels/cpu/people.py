@@ -70,7 +70,7 @@ def group_cells(
         surfaces[i, 3], surfaces[i, 4] = area, area * (np.float32(1) - parts[i, 0])
         points[0, i], points[1, i], points[2, i] = surfaces[i, 0] * z, surfaces[i, 1] * z, z
         targets[0, i], targets[1, i], targets[2, i] = x, y, z = _target(surfaces, votes, i, ANCHOR)
-        scores[i], owners[i] = -1e30 if is_person else 1e30, -1
+        scores[i], owners[i] = -1e30 if is_person else 1e30, -1  # no anchor outbids background
         count = add_point(cloud, count, x, y, z, surfaces[i, 4] * np.sqrt(votes[i, ANCHOR, 3]) * np.float32(is_person))
     drawn = np.empty((4, ANCHOR_SAMPLES), np.float32)
     found = find_modes(cloud, count, anchor_radius_m, min_anchor_mass, drawn, anchors)[0]

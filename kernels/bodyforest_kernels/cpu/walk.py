@@ -136,13 +136,14 @@ def pass_thresholds(
     """`walk_thresholds` and then `keep_present`, but a cell walks no more trees once they cannot change its fate."""
     totals, reached = np.zeros(len(cells), np.int32), np.empty((1, len(cells)), np.int32)
     undecided, slots = np.empty(len(cells), np.int32), np.empty(len(cells), np.uint32)
+    one_tree: Whole = np.intp(1)  # a literal would have walk_thresholds compiled twice
     for tree in range(trees):
         hopeful_from, count = keep_from - 255 * (trees - tree), 0
         for i in range(len(cells)):
             undecided[np.uint32(count)], slots[np.uint32(count)] = cells[i], i
             count += (totals[i] >= hopeful_from) & (totals[i] < keep_from)
         # Links are relative, so the nodes from a root onwards are a forest that starts with its tree.
-        walk_thresholds(work, width, scale_mm, reach_mm, undecided[:count], np.intp(1), packed[tree:], reached)
+        walk_thresholds(work, width, scale_mm, reach_mm, undecided[:count], one_tree, packed[tree:], reached)
         for i in range(count):
             totals[slots[i]] += presence[np.uint32(reached[0, i])]
     kept = 0
@@ -209,7 +210,7 @@ def walk_mlps(
                     pixels[kept], depths[kept], scales[kept] = pixels[i], depths[i], scales[i]
                     slots[kept], at[kept] = slots[i], link
                     kept += np.uint64(link >= 0)
-                count = np.intp(kept)
+                count = int(np.intp(kept))
 
 
 @inlined

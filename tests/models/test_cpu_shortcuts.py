@@ -1,0 +1,47 @@
+"""What the cpu back end does for speed and the shared suite's models do not reach."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.models import mlp_splits, random_frame, random_model
+
+from bodyforest_models import open_backend
+from bodyforest_models.backends.reference import ReferenceBackend
+
+
+def assert_as_the_reference(model):
+    got, want = open_backend(model, "cpu").evidence(random_frame()), ReferenceBackend(model).evidence(random_frame())
+    np.testing.assert_array_equal(got.cells, want.cells)
+    np.testing.assert_allclose(got.votes, want.votes, atol=1e-5)
+    return len(got.cells)
+
+
+@pytest.mark.parametrize("keep_from", [0, 1, 255, 256, 510, 511, 762])
+def test_leaving_a_gate_early_changes_no_cells_fate(keep_from):
+    model = random_model("forest")
+    gate = model.gates[1]
+    presence = np.random.default_rng(0).choice(np.array([0, 1, 254, 255], np.uint8), len(gate.presence))
+    assert assert_as_the_reference(replace(model, gates=(replace(gate, presence=presence, keep_from=keep_from),)))
+
+
+@pytest.mark.parametrize(("inputs", "units"), [(1, 1), (3, 2), (8, 4)])
+def test_mlps_of_every_width_are_packed_rightly(inputs, units):
+    model = random_model("neural")
+    splits = mlp_splits(np.random.default_rng(1), len(model.head.splits), inputs, units)
+    assert assert_as_the_reference(replace(model, head=replace(model.head, splits=splits)))
+
+
+def test_only_a_first_run_says_that_it_compiles(tmp_path):
+    program = """
+import numpy as np
+import bodyforest_models.backends.cpu
+from bodyforest_kernels.cpu.walk import keep_present
+keep_present(np.zeros(1, np.int32), 1, np.zeros((1, 1), np.int32), np.zeros(1, np.uint8), 0)
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    runs = [subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True) for _ in range(2)]
+    assert [(run.returncode, run.stderr.count(b"Compiling")) for run in runs] == [(0, 1), (0, 0)]
