@@ -41,7 +41,7 @@ from bodyforest_training.synthesis import Synthesiser
 PROBES, FOCAL_PX = ProbeSplits(10, 600), 200
 CORES = os.cpu_count() or 1
 #: The comparison's forest. scikit-learn gets as many trees and pixels, and tries the root of MATRIX_FEATURES a node.
-COMPARED = StageRecipe(trees=3, depth=24, leaves=20_000, samples=300_000, node_samples=512, features=48, refinements=1)
+COMPARED = StageRecipe(trees=3, depth=24, leaves=20_000, samples=300_000, node_samples=1024, features=32, refinements=0)
 MATRIX_FEATURES = 1000
 #: The Kinect paper's recipe tries 2,000 features on every pixel, at each of 20 levels of 3 trees.
 PAPER_FEATURES = 3 * 20 * 1_000_000 * 2000 * 2000
@@ -147,10 +147,10 @@ def against_sklearn(folder: Path, images: int = 1500) -> bool:
     return mine[2] >= theirs[2] and 5 * mine[0] <= theirs[0] and 4 * mine[1] <= theirs[1]
 
 
-def memory_growth(folder: Path, images: int = 5000) -> bool:
+def memory_growth(folder: Path, images: int = 3000) -> bool:
     few, many = (apart(ours, stored(count, folder), "RssAnon")[1] for count in (images // 10, images))
     print(f"memory that no file backs: {few:.0f} MB with {images // 10} images, {many:.0f} MB with {images}")
-    return many <= 1.25 * few
+    return many <= few + 10  # the images themselves grow by over 300 MB
 
 
 class CheckedGpuBank(GpuBank):

@@ -9,9 +9,10 @@ import pytest
 from support.ray_cluster import add_machine, loopback_cluster
 from support.toy_scenes import TOY_RECIPE, ToyScenes, assert_same_model, toy_run
 
+from bodyforest_kernels.cpu.search import shard_of
 from bodyforest_protocol import InputError, UnavailableError
 from bodyforest_training.cluster import joined_cluster
-from bodyforest_training.forests import grower, train_forest
+from bodyforest_training.forests import cluster_bank, train_forest
 from bodyforest_training.synthesis import SceneFolder, SceneSettings, Synthesiser, write_scenes
 
 RECIPE = replace(TOY_RECIPE, images=300, gates=TOY_RECIPE.gates[:1])
@@ -28,8 +29,8 @@ def replace_a_machine(cluster):
     add_machine(cluster)
 
 
-@pytest.mark.parametrize("kind", ["structured", "neural"])
-def test_the_model_is_that_of_one_process(cluster, kind, tmp_path):
+def test_the_model_is_that_of_one_process(cluster, tmp_path):
+    kind = "structured"  # the classical forest is the next test's
     model = train_forest(RECIPE, toy_run(tmp_path / "many", kind, cluster=cluster.address))
     assert_same_model(model, train_forest(RECIPE, toy_run(tmp_path / "one", kind)))
     held = sorted(sorted(block.stem for block in made.iterdir()) for made in (tmp_path / "many").rglob("made"))
@@ -37,22 +38,22 @@ def test_the_model_is_that_of_one_process(cluster, kind, tmp_path):
 
 
 def test_a_machine_that_dies_with_its_images_loses_nothing(cluster, tmp_path, monkeypatch):
-    expected, dealt, levels = train_forest(RECIPE, toy_run(tmp_path / "one")), grower.dealt, []
+    expected, searches = train_forest(RECIPE, toy_run(tmp_path / "one")), []
 
-    def dying_in_the_head(*arguments):
-        levels.append(None)
-        if len(levels) == 9:
-            victim = min(cluster.worker_nodes, key=lambda node: node.node_id)
-            cluster.remove_node(victim, allow_graceful=False)
+    def dying_in_mid_search(batch, held):
+        """The first machine has just been asked for its histograms."""
+        searches.append(None)
+        if len(searches) == 50:
+            cluster.remove_node(min(cluster.worker_nodes, key=lambda node: node.node_id), allow_graceful=False)
             shutil.rmtree(next((tmp_path / "many").rglob("shard-1-of-2")))
-        return dealt(*arguments)
+        return shard_of(batch, held)
 
-    monkeypatch.setattr(grower, "dealt", dying_in_the_head)
+    monkeypatch.setattr(cluster_bank, "shard_of", dying_in_mid_search)
     try:
         model = train_forest(RECIPE, toy_run(tmp_path / "many", cluster=cluster.address))
     finally:
         add_machine(cluster)
-    assert len(levels) > 9 and any((tmp_path / "many").rglob("shard-1-of-2"))
+    assert len(searches) > 50 and any((tmp_path / "many").rglob("shard-1-of-2"))
     assert_same_model(model, expected)
 
 

@@ -55,7 +55,7 @@ def _count_right(
         first_pixel = np.uint64(sample["image"]) * height * width
         for p in range(2 * features):
             seen_mm[p] = pixels[first_pixel + at[p]]
-        near_mm, far_mm = np.uint16(max(own_mm - reach, 0)), np.uint16(own_mm + reach)
+        near_mm, far_mm = np.uint16(own_mm - min(own_mm, reach)), np.uint16(own_mm + reach)
         for p in range(2 * features):
             seen_mm[p] = min(max(np.uint16(seen_mm[p] | outside[p]), near_mm), far_mm)
         for f in range(features):
@@ -104,7 +104,7 @@ def _search(images: U16, batch: Batch, candidates: Candidates, reach_mm: int, ta
     for node in range(nodes):
         _place(candidates, node, xs, ys, thresholds_mm)
         all_rights, purities = np.zeros(shape, np.int16), np.zeros(shape, np.int32)
-        start, limit = np.int64(batch.starts[node]), batch.starts[node + 1]
+        start, limit = int(np.int64(batch.starts[node])), batch.starts[node + 1]
         while start < limit:
             stop = _run_stop(batch.samples, start, limit)
             rights.fill(0)

@@ -44,7 +44,7 @@ class Searcher:
         blocks = blocks_for(tasks, _MAX_THREADS)
         threads = WARP * blocks_for(tasks, blocks * WARP)
         best = device.upload(np.zeros(batch.nodes, np.uint64))
-        arrays = *self._batch_arrays, *map(device.upload, candidates)
+        arrays = *self._batch_arrays, *map(device.upload, candidates._asdict().values())
         arguments = self._images, width, height, *arrays, features, thresholds, reach_mm, blocks, self._n_log_n, best
         device.run([Launch(SEARCH, (batch.nodes * blocks,), (threads,), arguments)])
         winners, gains = device.download(best).view(np.int32).reshape(-1, 2).T

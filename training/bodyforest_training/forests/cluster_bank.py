@@ -61,11 +61,20 @@ class ShardWorker:
         return np.concatenate(self._threads.over_nodes(shard.runs, count))
 
 
+def _merge(batch: Batch, *shards: I16) -> Choice:
+    merged = shards[0].copy()
+    for shard in shards[1:]:
+        merged += shard
+    return choose_from_histograms(merged, batch)
+
+
 class ClusterBank:
     """Block b belongs to worker b modulo their number."""
 
     def __init__(self, ray: Any, workers: Sequence[Any], store: Store, threads: Threads) -> None:
         self._ray, self._workers, self._store, self._threads = ray, workers, store, threads
+        # The machines take turns to merge: histograms are far too large for the driver's one link.
+        self._merge = ray.remote(max_retries=RETRIES, scheduling_strategy="SPREAD")(_merge)
 
     def _owners(self, samples: Samples) -> Array:
         return np.asarray(samples["image"] // BLOCK_IMAGES % len(self._workers))
@@ -102,10 +111,7 @@ class ClusterBank:
             calls = [
                 one.histograms.remote(shard, own, reach_mm) for one, shard in zip(self._workers, shards, strict=True)
             ]
-            merged = self._ray.get(calls.pop()).copy()
-            while calls:
-                merged += self._ray.get(calls.pop())
-            return choose_from_histograms(merged, part)
+            return Choice(*self._ray.get(self._merge.remote(part, *calls)))
 
         first_runs = np.searchsorted(run_starts(batch), batch.starts)
         ranges = node_ranges(first_runs, _CALL_COUNTERS // candidates.thresholds_mm[0].size)

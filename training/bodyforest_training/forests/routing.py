@@ -107,7 +107,7 @@ def _descend(
                 reached[slots[i]] = ~link  # overwritten later unless this is a leaf
                 moving[kept], slots[kept], at[kept] = moving[i], slots[i], link
                 kept += np.uint64(link >= 0)
-            count = np.int64(kept)
+            count = int(np.int64(kept))
             decide(read_probes(planes, moving[:count], at, probes, reach_mm), at[:count], networks, right)
             for i in range(count):
                 at[i] = links[np.uint32(trees + 2 * at[i] + right[i])]

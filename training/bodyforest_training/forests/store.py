@@ -113,7 +113,7 @@ class _Maker(NamedTuple):
         """Nothing: `Store.of` has made scenes already."""
 
     def write(self, index: int) -> None:
-        for name, row in zip(Planes._fields, _rows(self.scenes.example(index)), strict=True):
+        for name, row in _rows(self.scenes.example(index))._asdict().items():
             with (self.store.folder / name).open("r+b", buffering=0) as file:
                 file.seek(index * row.nbytes)
                 if file.write(row.tobytes()) != row.nbytes:

@@ -31,7 +31,7 @@ def parts(batch: Batch, _: Random) -> U16:
 
 
 def presence(batch: Batch, _: Random) -> U16:
-    return (batch.samples["label"] != 0).astype(np.uint16)
+    return np.asarray(batch.samples["label"] != 0, np.uint16)
 
 
 def _thresholds_mm(random: Random, shape: tuple[int, int, int], fine_mm: float, limit_mm: float) -> I16:
@@ -43,7 +43,7 @@ def _thresholds_mm(random: Random, shape: tuple[int, int, int], fine_mm: float, 
 def random_candidates(random: Random, nodes: int, features: int, thresholds: int, reach_mm: int) -> Candidates:
     """Half have their second probe on the pixel itself."""
     sets = min(nodes, _SETS)
-    scales = np.exp(random.uniform(*np.log(_SCALES), (sets, 1, features)))
+    scales = np.exp(random.uniform(np.log(_SCALES[0]), np.log(_SCALES[1]), (sets, 1, features)))
     probes = np.rint(random.normal(0, scales, (sets, 4, features))).clip(-MAX_STEPS, MAX_STEPS).astype(np.int8)
     probes[:, 2:, : features // 2] = 0
     # Neighbouring lanes then read the same rows of the image, and often the same cache lines.

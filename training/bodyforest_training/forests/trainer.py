@@ -115,7 +115,8 @@ class _Trainer:
         with timed(self.shop.record, f"{name}, leaves"):
             draw = partial(population.draw, self._leaf_samples(recipe), splits, (self.run.seed, stage, _LEAF_SAMPLES))
             samples, held_out = draw("training", Views()), draw("held out", Views())
-            return fit_gate(self.shop, trees, splits, samples, held_out, recipe.recall, earlier and earlier.presence)
+            known = earlier.presence if earlier else None
+            return fit_gate(self.shop, trees, splits, samples, held_out, recipe.recall, known)
 
     def head(self, stage: int, cascade: Cascade, earlier: Head | None) -> Head:
         recipe, patches = self.recipe.head, self.recipe.patches if self.run.kind == "structured" else None
