@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from numba.core import event
 
 from bodyforest_kernels.arrays import F32, I32, U16
 from bodyforest_kernels.cpu.finder import PeopleFinder
@@ -11,27 +10,9 @@ from bodyforest_kernels.cpu.image import resample
 from bodyforest_kernels.cpu.team import Team
 from bodyforest_kernels.grid import FAR_MM, Grid
 from bodyforest_kernels.structures import Evidence
-from bodyforest_models.backends import log
 from bodyforest_models.detections import Detections
 from bodyforest_models.model import Model
 from bodyforest_protocol import Camera, Frame
-
-
-class _FirstRunNotice(event.Listener):  # type: ignore[misc]
-    """Says once why there is a wait. numba sends no event for a kernel that it finds in its cache."""
-
-    said = False
-
-    def on_start(self, compiling: event.Event) -> None:
-        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith("bodyforest"):
-            self.said = True
-            log.warning("Compiling kernels for this processor. That takes up to 20 s, and later runs reuse them.")
-
-    def on_end(self, compiled: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _FirstRunNotice())
 
 
 class HostBackend(ABC):
