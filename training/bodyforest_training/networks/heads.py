@@ -17,7 +17,7 @@ from bodyforest_training.networks.backbone import CEILING, STEPS, quantise, to_n
 GATE_PROBABILITY = 0.2
 GATE_LOGIT = math.log(GATE_PROBABILITY / (1 - GATE_PROBABILITY))
 #: What one unit of a trained output is worth: metres for offsets, logits for the weight. It evens out their gradients.
-_VOTE_UNITS = np.tile(np.array([0.1, 0.1, 0.1, 1], np.float32), JOINT_COUNT)
+_VOTE_UNITS = np.tile(np.array([0.1, 0.1, 0.1, 3], np.float32), JOINT_COUNT)
 #: The share of the leaves' counts that is renewed each step.
 _LEAF_RENEWAL = 0.02
 #: Leaves that a dNDF reaches with less than this are left out at inference.
@@ -69,15 +69,14 @@ class LeafVotes(nn.Module):
     def __init__(self, leaves: int, channels: int) -> None:
         super().__init__()
         self.shared = nn.Parameter(torch.zeros(channels + 1, VOTE_VALUES))  # the bias is the last row
-        self.shared.data[-1, 3::4] = -7
+        self.shared.data[-1, 3::4] = -4
         self.own = nn.Parameter(torch.zeros(leaves, channels + 1, VOTE_VALUES))
         self.register_buffer("units", torch.tensor(_VOTE_UNITS))
 
     def forward(self, channels: Tensor, shares: Tensor) -> Tensor:
         """`shares` is (cells, leaves), each row summing to one."""
         x = functional.pad(channels, (0, 1), value=1.0)
-        # The outer product is by far the largest array of a step, so on a GPU it has half the width.
-        narrow = torch.bfloat16 if x.is_cuda else x.dtype
+        narrow = torch.bfloat16  # the outer product is by far the largest array of a step
         mixed = (shares.to(narrow)[:, :, None] * x.to(narrow)[:, None]).flatten(1) @ self.own.flatten(0, 1).to(narrow)
         return ((x @ self.shared + mixed) * self.units).view(-1, JOINT_COUNT, 4)
 

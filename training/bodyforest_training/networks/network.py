@@ -19,8 +19,13 @@ from bodyforest_training.scenes import vote_offsets
 
 #: The figures that `Network.forward` returns after the loss.
 FIGURES = ("gate_loss", "part_loss", "vote_loss", "part_accuracy", "vote_error_m")
-#: Votes are fitted as Laplace distributions whose scale is this over the root of the vote's weight.
+#: Votes are fitted as Laplace distributions. One of weight 1 has this scale,
 _SHARPEST_VOTE_M = 0.005
+#: and weight falls with this power of the scale. Independent errors would call for 2, but the many vague votes of a
+#: torso for a wrist err together, and would drown the few sharp ones. Grouping does want the vague votes for the anchor.
+_WEIGHT_POWERS = [2.0 if joint == ANCHOR else 4.0 for joint in range(len(JOINTS))]
+#: Cells within about this of a joint decide where it is put, so their errors are also charged by the metre.
+_NEAR_M, _NEAR_LOSS_PER_M = 0.22, 12.0
 #: The gate's loss is a mean over all cells, most of them easy, so it is small beside the others.
 _GATE_LOSS_WEIGHT = 6.0
 #: How much more often small parts are drawn than the torso, by the last word of their names.
@@ -45,6 +50,7 @@ def _emphasis(names: tuple[str, ...], table: dict[str, float]) -> Tensor:
 class Network(nn.Module):
     part_emphasis: Tensor
     joint_emphasis: Tensor
+    weight_powers: Tensor
 
     def __init__(self, kind: str, recipe: NetworkRecipe, start: Model | None) -> None:
         super().__init__()
@@ -64,6 +70,7 @@ class Network(nn.Module):
             self.head.load(start.head)
         self.register_buffer("part_emphasis", _emphasis(PARTS, _PART_EMPHASIS))
         self.register_buffer("joint_emphasis", functional.normalize(_emphasis(JOINTS, _JOINT_EMPHASIS), p=1, dim=0))
+        self.register_buffer("weight_powers", torch.tensor(_WEIGHT_POWERS))
 
     def stored(self, focal_px: int, decoder: Decoder) -> Model:
         return Model(self._kind, focal_px, self.backbone.stored(), (self.gate.stored(),), self.head.stored(), decoder)
@@ -89,11 +96,15 @@ class Network(nn.Module):
         labels, on_person = parts[cells], is_person[cells].float()
         prediction = self.head(channels.index_select(0, cells).float(), labels)
 
-        errors_m = (prediction.votes[..., :3] - _true_votes(batch, cells)).square().sum(2).add(1e-6).sqrt()
+        true_m = _true_votes(batch, cells)
+        errors_m = (prediction.votes[..., :3] - true_m).square().sum(2).add(1e-6).sqrt()
         log_weights = functional.logsigmoid(prediction.votes[..., 3])
-        surprise = errors_m * (log_weights / 2).exp() / _SHARPEST_VOTE_M - 1.5 * log_weights
+        log_precisions = log_weights / self.weight_powers
+        surprise = errors_m * log_precisions.exp() / _SHARPEST_VOTE_M - 3 * log_precisions
+        near_errors_m = errors_m * (-true_m.square().sum(2) / _NEAR_M**2).exp()
+        vote_losses = (surprise + len(JOINTS) * _NEAR_LOSS_PER_M * near_errors_m) @ self.joint_emphasis
         persons = on_person.sum().clamp_min(1)
-        part_loss, vote_loss = prediction.part_loss.mean(), on_person @ surprise @ self.joint_emphasis / persons
+        part_loss, vote_loss = prediction.part_loss.mean(), on_person @ vote_losses / persons
         loss = _GATE_LOSS_WEIGHT * gate_loss + part_loss + self._recipe.vote_loss_weight * vote_loss
         accuracy = (prediction.parts.argmax(1) == labels).float() @ on_person / persons
         weights = log_weights.exp() * on_person[:, None]
