@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -14,12 +15,15 @@ import pytest
 from support.models import random_frame, random_model
 from support.serving import PluggableCamera
 
-from bodyforest import Tracker, UnavailableError, open_source
+from bodyforest import InputError, Tracker, UnavailableError, open_source
 from bodyforest.sources import write_clip
 from bodyforest_models import save_model
 from bodyforest_protocol.records import result_to_record
+from bodyforest_server.commands.options import TrackerOptions
 from bodyforest_server.commands.record import record
+from bodyforest_server.commands.track import track
 
+TESTS = Path(__file__).parents[1]
 PROGRAM = [sys.executable, "-m", "bodyforest_server"]
 #: The same program with a software camera, which prints a line for each frame that was taken from it.
 PROGRAM_WITH_CAMERA = [sys.executable, "-m", "support.realsense"]
@@ -77,13 +81,27 @@ def test_an_image_is_not_overwritten_by_its_own_picture(clip, model):
     assert cv2.imread(str(image), cv2.IMREAD_UNCHANGED).dtype == np.uint16
 
 
+@pytest.mark.parametrize("name", ["timestamps.csv", "depth/000000.png", "depth/../timestamps.csv", "depth/new.png"])
+def test_an_output_never_becomes_part_of_its_clip(tmp_path, name):
+    write_clip(clip := tmp_path / "clip", [random_frame()])
+    before = {path: path.read_bytes() for path in clip.rglob("*.*")}
+    with pytest.raises(InputError, match="part of the source"):
+        track(str(clip), clip / name, tracking=TrackerOptions())
+    assert {path: path.read_bytes() for path in clip.rglob("*.*")} == before
+
+
+def test_the_output_may_lie_in_the_new_folder_of_the_maps_and_that_in_the_clip(clip, model):
+    tracked = run("track", clip, *model, "-o", clip / "run/a.jsonl", "--maps", clip / "run")
+    assert tracked.returncode == 0, tracked.stderr
+    assert sorted(path.name for path in (clip / "run").iterdir()) == ["a.jsonl", "parts", "people"]
+    assert not list(clip.glob(".*"))
+
+
 def with_camera(*arguments, then):
     """Run until the camera has given ten frames, then send a signal or unplug it. Returns how many it gave."""
     pytest.importorskip("pyrealsense2", exc_type=ImportError)
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(
-        [*PROGRAM_WITH_CAMERA, *arguments], cwd=Path(__file__).parents[1], text=True, **pipes
-    ) as live:
+    with subprocess.Popen([*PROGRAM_WITH_CAMERA, *arguments], cwd=TESTS, text=True, **pipes) as live:
         taken = [live.stdout.readline() for _ in range(10)]
         if then == "unplug":
             live.stdin.close()
@@ -108,6 +126,24 @@ def test_nothing_recorded_is_lost(tmp_path, then):
     status, errors, times = with_camera("record", tmp_path / "take", then=then)
     assert status == (then == "unplug"), errors
     assert [frame.timestamp for frame in open_source(tmp_path / "take")] == times
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize("command", ["track", "record"])
+def test_a_closed_terminal_finishes_the_take(model, tmp_path, command):
+    pytest.importorskip("pyrealsense2", exc_type=ImportError)
+    take = tmp_path / "take.jsonl"
+    arguments = ["track", "realsense", *model, "-o", take] if command == "track" else ["record", take]
+    window, terminal = os.openpty()
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": terminal}
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen([*PROGRAM_WITH_CAMERA, *arguments], cwd=TESTS, env=environment, **streams) as live:
+        taken = [live.stdout.readline() for _ in range(10)]
+        os.close(terminal)
+        os.close(window)
+        live.send_signal(signal.SIGHUP)
+        taken += live.stdout.readlines()
+    assert len(taken) == (len(take.read_text().splitlines()) if command == "track" else open_source(take).frame_count)
 
 
 def test_recording_stops_after_its_seconds(tmp_path):

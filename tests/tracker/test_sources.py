@@ -250,6 +250,16 @@ def test_a_clip_is_written_whole_or_not_at_all(tmp_path):
         write_clip(clip(tmp_path), [Frame(DEPTH, CAMERA)])
 
 
+def test_two_takes_into_one_folder_are_both_kept(tmp_path):
+    def slower():
+        yield Frame(DEPTH, CAMERA)
+        write_clip(tmp_path / "take", [Frame(DEPTH, CAMERA)] * 2)
+
+    with pytest.raises(InputError, match=r"files are in .*\.take\."):
+        write_clip(tmp_path / "take", slower())
+    assert [open_source(folder).frame_count for folder in sorted(tmp_path.iterdir())] == [1, 2]
+
+
 def test_timestamps_give_the_rate_and_must_cover_the_clip(tmp_path):
     table = clip(tmp_path, ["0.png", "1.png"]) / "timestamps.csv"
     table.write_bytes(b"\xef\xbb\xbfFile, Timestamp\r\n1.png,5.1\r\n\r\n0.png, 5\r\n,\r\n")

@@ -1,7 +1,7 @@
 """A progress bar over a source's frames."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -17,6 +17,11 @@ def frame_progress(source: Source, *, shown: bool = True) -> Iterator[Callable[[
         yield lambda: None
         return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=4) as progress:
-        task = progress.add_task(source.name + (" (Ctrl-C finishes)" if source.live else ""), total=source.frame_count)
+    progress = Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=4)
+    task = progress.add_task(source.name + (" (Ctrl-C finishes)" if source.live else ""), total=source.frame_count)
+    progress.start()
+    try:
         yield lambda: progress.advance(task)
+    finally:
+        with suppress(OSError):  # the terminal was closed, which must not cost the take
+            progress.stop()

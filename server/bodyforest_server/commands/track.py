@@ -40,13 +40,12 @@ def track(
     from bodyforest.outputs import json_lines_writer, open_maps, open_output
     from bodyforest.sources import open_source
     from bodyforest.sources.stopping import frames_until_stopped
-    from bodyforest_protocol import InputError
     from bodyforest_server.commands.frame_progress import frame_progress
 
     with ExitStack() as stack:
         opened = stack.enter_context(open_source(source, parse_camera(camera)))
-        if output and output.exists() and Path(source).exists() and output.samefile(source):
-            raise InputError(f"{output} is the source; choose another name for the output")
+        if output:
+            _spare_the_source(Path(source), output)
         frames = stack.enter_context(frames_until_stopped(opened))
         pose = tracking.settings().get("camera_to_world")
         writers = [stack.enter_context(open_maps(maps))] if maps else []
@@ -68,3 +67,13 @@ def track(
         "frames: %d%s in %.1f s on %s; most people at once: %d",
         *(count, f" ({skipped} skipped)" if skipped else "", seconds, tracker.backend_name, people),
     )
+
+
+def _spare_the_source(source: Path, output: Path) -> None:
+    from bodyforest.sources.clips import belongs_to_clip
+    from bodyforest_protocol import InputError
+
+    if source.is_file() and output.exists() and output.samefile(source):
+        raise InputError(f"{output} is the source; choose another name for the output")
+    if source.is_dir() and belongs_to_clip(output, source):
+        raise InputError(f"{output} would be read as a part of the source; choose another name for the output")

@@ -80,6 +80,16 @@ def open_clip(folder: Path, camera: Camera | str | Path | None, name: str) -> So
     return Images(name, depth_folder, files, timestamps, calibration)
 
 
+def belongs_to_clip(path: Path, folder: Path) -> bool:
+    """Whether a file at `path` is, or would be, read as a part of the clip in `folder`."""
+    if not path.parent.is_dir():
+        return False
+    if path.parent.samefile(folder):
+        return path.name.lower() in (CAMERA_FILE, TIMESTAMPS_FILE)
+    depth_folder = _child(folder, DEPTH_FOLDER)
+    return bool(depth_folder and path.parent.samefile(depth_folder) and path.suffix.lower() in IMAGE_SUFFIXES)
+
+
 def _calibration(folder: Path, camera: Camera | str | Path | None) -> Calibration:
     if isinstance(camera, str | Path):
         return read_camera_file(Path(camera))

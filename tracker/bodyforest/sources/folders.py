@@ -15,17 +15,23 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already exists; choose a new folder")
     # An empty folder may be a mount point or the working directory, so it is filled, not replaced.
-    inside = folder.exists()
-    partial = (folder if inside else folder.parent) / f".{folder.name}.{uuid.uuid4().hex[:8]}"
+    partial = (folder if folder.exists() else folder.parent) / f".{folder.name}.{uuid.uuid4().hex[:8]}"
     partial.mkdir(parents=True)
     try:
         yield partial
     except BaseException:
         shutil.rmtree(partial)
         raise
-    if inside:
-        for entry in sorted(partial.iterdir(), reverse=True):  # camera.json, without which a clip does not open, last
-            entry.rename(folder / entry.name)
-        partial.rmdir()
+    if folder.exists():  # also where another output has been put there meanwhile
+        _move_content(partial, folder)
     else:
         partial.rename(folder)
+
+
+def _move_content(partial: Path, folder: Path) -> None:
+    entries = sorted(partial.iterdir(), reverse=True)  # camera.json, without which a clip does not open, last
+    if any((folder / entry.name).exists() for entry in entries):
+        raise InputError(f"something else has written to {folder} meanwhile, so this run's files are in {partial}")
+    for entry in entries:
+        entry.rename(folder / entry.name)
+    partial.rmdir()
