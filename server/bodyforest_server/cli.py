@@ -3,9 +3,10 @@
 import logging
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from bodyforest_server.commands.bench import bench
 from bodyforest_server.commands.demo import demo
@@ -28,12 +29,23 @@ _EXTRAS = {
     "pyrealsense2": "realsense",
 }
 
+#: Options that describe one run. A variable left in the shell must not redirect its output, or cut it short.
+_ONE_RUN = {"as_json", "count", "folder", "maps", "onnx", "output", "seconds", "seed", "start"}
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
-def register(command: Callable[..., None], group: typer.Typer = app) -> None:
-    """Add a command, named as its function. Each option `--some-name` also reads BODYFOREST_SOME_NAME."""
-    group.command(context_settings={"auto_envvar_prefix": "BODYFOREST"})(expand_groups(command))
+class _Command(TyperCommand):
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        for option in self.params:
+            if isinstance(option, TyperOption) and option.name in _ONE_RUN:
+                option.allow_from_autoenv = False
+
+
+def register(command: Callable[..., None]) -> None:
+    """Add a command, named as its function. An option `--some-name` also reads BODYFOREST_SOME_NAME."""
+    app.command(cls=_Command, context_settings={"auto_envvar_prefix": "BODYFOREST"})(expand_groups(command))
 
 
 def _print_version(asked: bool) -> None:

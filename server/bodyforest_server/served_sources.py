@@ -8,7 +8,7 @@ from typing import Any
 
 from bodyforest.sources import open_source
 from bodyforest_protocol import Camera, InputError
-from bodyforest_protocol.settings import Settings
+from bodyforest_protocol.settings import settings_to_message
 from bodyforest_server.server import ServedSource
 
 
@@ -45,8 +45,8 @@ def _read_settings(path: Path, specs: Sequence[str]) -> dict[str, dict[str, Any]
     for spec, settings in by_source.items():
         if spec not in specs:
             raise InputError(f"{path} names {spec!r}, which is not a --source")
-        if unknown := settings.keys() - Settings.__annotations__.keys():
-            raise InputError(
-                f"{path}: there is no setting {min(unknown)!r}; there are {', '.join(Settings.__annotations__)}"
-            )
+        try:
+            settings_to_message("", settings)  # checks the names, types and shapes; a tracker checks the ranges
+        except InputError as error:
+            raise InputError(f"{path}, for {spec}: {error}") from None
     return by_source

@@ -12,6 +12,7 @@ import time
 import grpc
 import psutil
 import pytest
+import typer.main
 from pythonosc.osc_packet import OscPacket
 from support.serving import (
     ANY_PORT,
@@ -74,6 +75,37 @@ def failure(monkeypatch, *arguments):
 )
 def test_wrong_options_get_one_line(monkeypatch, arguments, named):
     assert named in failure(monkeypatch, "serve", "--listen", ANY_PORT, "--http", ANY_PORT, *arguments)
+
+
+@pytest.mark.parametrize("settings", [{"camera_to_world": [1, 2, 3]}, {"camera_to_world": "up"}, {"rotate": 90}])
+def test_wrong_source_settings_name_their_file_and_source(monkeypatch, tmp_path, settings):
+    (path := tmp_path / "mounts.json").write_text(json.dumps({"demo": settings}))
+    with dead_address() as receiver:
+        cause = failure(monkeypatch, "serve", "--source", "demo", "--source-settings", path, "--vmc", receiver)
+    assert "mounts.json, for demo: " in cause and next(iter(settings)) in cause
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unread"),
+    [
+        (["track", "demo"], ["output", "maps"]),
+        (["watch"], ["source", "model", "count"]),
+        (["record", "take"], ["source", "seconds"]),
+        (["bench"], ["seconds", "as_json"]),
+        (["evaluate"], ["count", "seed"]),
+        (["train", "forest"], ["folder", "start"]),
+    ],
+)
+def test_a_variable_neither_redirects_a_run_nor_means_two_things(monkeypatch, arguments, unread):
+    def options():
+        return typer.main.get_command(cli.app).commands[name].make_context(name, list(rest)).params
+
+    name, *rest = arguments
+    plain = options()
+    for option in unread:
+        assert option in plain
+        monkeypatch.setenv(f"BODYFOREST_{option.upper()}", "1")
+    assert options() == plain
 
 
 def test_options_read_the_environment(monkeypatch):

@@ -20,7 +20,8 @@ RESERVE_BYTES = 200 << 20
 def record(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder for the clip.")],
     source: Annotated[
-        str, typer.Option(help="realsense, realsense:SERIAL, or a .bag, .db3 or clip to convert.")
+        str,  # BODYFOREST_SOURCE is `serve`'s, and may hold a clip or several sources
+        typer.Option(help="realsense, realsense:SERIAL, or a .bag, .db3 or clip to convert.", allow_from_autoenv=False),
     ] = "realsense",
     seconds: Annotated[float | None, typer.Option(help="Stop after this long. Without it, stop with Ctrl-C.")] = None,
 ) -> None:

@@ -15,14 +15,17 @@ def _pem_file(help: str) -> Any:
     return typer.Option(metavar="FILE", help=help, rich_help_panel="Security")
 
 
+def _servers_name(help: str, default: str) -> Any:
+    """These read no variable: BODYFOREST_SOURCE and BODYFOREST_MODEL hold what `serve` opens, which may be a path."""
+    return typer.Option(metavar="NAME", help=help, show_default=default, allow_from_autoenv=False)
+
+
 def watch(
     address: Annotated[
         str, typer.Argument(metavar="HOST:PORT", envvar="BODYFOREST_ADDRESS", help="The server.")
     ] = "127.0.0.1:50051",
-    source: Annotated[
-        str, typer.Option(metavar="NAME", help="One of the server's sources.", show_default="its first")
-    ] = "",
-    model: Annotated[str, typer.Option(metavar="NAME", help="One of the server's models.")] = "default",
+    source: Annotated[str, _servers_name("One of the server's sources.", "its first")] = "",
+    model: Annotated[str, _servers_name("One of the server's models.", "its own")] = "default",
     count: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after this many results.")] = None,
     tls: Annotated[
         bool | None, typer.Option(help="Use TLS. The files below imply it.", rich_help_panel="Security")
