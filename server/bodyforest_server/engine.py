@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import os
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +14,7 @@ from bodyforest.sources import open_source
 from bodyforest_models import KINDS, MODEL_NAMES, Backend, Model, load_model, open_backend
 from bodyforest_models.file import model_path
 from bodyforest_protocol import InputError
+from bodyforest_server.cores import usable_cores
 
 Value = TypeVar("Value")
 
@@ -40,8 +40,7 @@ class Engine:
             if model_path(kind).is_file():
                 self._offer(kind)
         self._idle: dict[str, deque[Backend]] = {name: deque(maxlen=_IDLE_BACKENDS) for name in self.models}
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._workers = ThreadPoolExecutor(max(2, cores // threads), "inference")
+        self._workers = ThreadPoolExecutor(max(2, usable_cores() // threads), "inference")
 
     def _offer(self, spec: str) -> str:
         model = load_model(spec)

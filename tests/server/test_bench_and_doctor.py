@@ -67,7 +67,7 @@ def test_doctor_tries_every_back_end_and_lists_cameras(run, monkeypatch):
     assert found["cpu back end"][0] and "numba" in found["cpu back end"][1]
     assert found["onnx back end"][0] and "ExecutionProvider" in found["onnx back end"][1]
     assert found["cuda back end"][0] != needs_gpu.args[0]
-    assert found["cameras"][0] and "realsense:123" in found["cameras"][1]
+    assert found["cameras"][0] and "realsense:123" in found["cameras"][1] and "firmware 5" in found["cameras"][1]
 
 
 def test_doctor_outlives_a_broken_installation_and_fails(run, monkeypatch):

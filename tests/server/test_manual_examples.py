@@ -9,7 +9,15 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 EXAMPLES = {
     f"{page} {number}": code
-    for page in ("cameras.md", "outputs.md", "games-and-robots.md", "python-api.md", "tracking.md", "synthesis.md", "../README.md")
+    for page in (
+        "cameras.md",
+        "outputs.md",
+        "games-and-robots.md",
+        "python-api.md",
+        "tracking.md",
+        "synthesis.md",
+        "../README.md",
+    )
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL), 1)
 }
 

@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 Device = Annotated[str, typer.Option(metavar="NAME", help="What to train on: auto, cpu or cuda.")]
-Motions = Annotated[Path | None, typer.Option(metavar="DIR|ZIP", help="BVH files to pose people by.")]
+Motions = Annotated[
+    Path | None, typer.Option(metavar="DIR|ZIP", help="BVH files on the CMU skeleton, to add to the built-in poses.")
+]
 Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use.", show_default="all")]
 
 

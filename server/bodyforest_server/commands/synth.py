@@ -1,10 +1,12 @@
 """`bodyforest synth`: labelled synthetic scenes, or a moving clip."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from bodyforest_server.commands.scene_options import Motions, Workers
+from bodyforest_server.cores import usable_cores
 
 _CLIP = "A moving clip, in place of labelled scenes"
 _SHEET_SCENES = 18
@@ -18,13 +20,11 @@ def synth(
     folder: Annotated[Path, typer.Argument(help="A new folder, or one to resume or extend.")],
     count: Annotated[int, typer.Option(min=1, max=10_000_000, help="Scenes, or a clip's frames.")] = 1000,
     seed: Annotated[int, typer.Option(help="The same seed and settings give the same scenes.")] = 0,
-    motions: Annotated[
-        Path | None, typer.Option(metavar="FOLDER|ZIP", help="BVH files on the CMU skeleton, to add to built-in poses.")
-    ] = None,
+    motions: Motions = None,
     settings: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A TOML file with a `scenes` table, such as a training recipe.")
     ] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Processes.", show_default="every core")] = None,
+    workers: Workers = None,
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster to make them on.")] = None,
     clip: Annotated[str | None, _clip_option("What people do: crossing, gesture, turn or captured.", "ACTION")] = None,
     people: Annotated[int | None, _clip_option("How many people.")] = None,
@@ -56,8 +56,7 @@ def synth(
             write_clip(folder, frames, compression=9)
         print(f"{count} frames in {folder}")
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    counts = write_scenes(folder, synthesiser, count, workers or cores, cluster)
+    counts = write_scenes(folder, synthesiser, count, workers or usable_cores(), cluster)
     held = next(counts)  # any refusal comes before the bar
     with progress:
         bar = progress.add_task("Scenes", total=count, completed=held)

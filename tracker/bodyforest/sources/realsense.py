@@ -38,7 +38,8 @@ class CameraInfo:
 
     def __str__(self) -> str:
         link = f" on USB {self.usb}" if self.usb else ""
-        return f"realsense:{self.serial} ({self.name}{link}, {self.width}x{self.height} at {self.fps} fps)"
+        firmware = f", firmware {self.firmware}" if self.firmware else ""
+        return f"realsense:{self.serial} ({self.name}{link}, {self.width}x{self.height} at {self.fps} fps{firmware})"
 
 
 def list_cameras() -> list[CameraInfo]:
