@@ -87,7 +87,7 @@ class BaseClient:
     ) -> None:
         """`tls` is True for a publicly signed server, the path of its authority's certificate, or a `Tls`.
 
-        A call tries for `connect_timeout_s` until the server has first answered, and for `reconnect_timeout_s`
+        A call tries for `connect_timeout_s` until a first call has succeeded, and for `reconnect_timeout_s`
         after that. Either may be 0 or `math.inf`.
         """
         self._address = Address.parse(address)

@@ -13,7 +13,7 @@ from bodyforest_protocol import JOINTS, Person, Result
 from bodyforest_protocol.addresses import Address
 from bodyforest_server.osc.link import Link, Message
 
-#: How long the avatar waits for its person, which is as long as the tracker keeps a hidden person's id.
+#: How long the avatar waits for its hidden person before it takes someone else.
 PATIENCE_S = 2.0
 
 
