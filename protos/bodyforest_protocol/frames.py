@@ -64,6 +64,14 @@ def _check_axis(axis: str, side_px: int, focal_px: float, centre_px: float) -> N
         raise InputError(f"camera f{axis} is {focal_px:g}, too long for a depth camera; give it in pixels")
 
 
+def _millimetres(depth_m: NDArray[Any]) -> NDArray[Any]:
+    readable = (depth_m > 0) & (depth_m <= 65.535)
+    # Millimetres held as floats would otherwise pass for a frame with no readings.
+    if not readable.any() and (beyond := depth_m[np.isfinite(depth_m) & (depth_m > 0)]).size:
+        raise InputError(f"floating-point depth must be in metres, but the nearest reading is {beyond.min():g}")
+    return np.asarray(np.rint(np.where(readable, depth_m, 0).astype(np.float32) * 1000))
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """One depth image. `depth` is stored as contiguous uint16 millimetres, 0 for no reading.
@@ -84,8 +92,7 @@ class Frame:
                 f"depth is {depth.shape[1]}x{depth.shape[0]} but the camera is {self.camera.width}x{self.camera.height}"
             )
         if depth.dtype.kind == "f":
-            metres = np.where((depth > 0) & (depth <= 65.535), depth, np.float32(0)).astype(np.float32)
-            depth = np.rint(metres * 1000)
+            depth = _millimetres(depth)
         elif depth.dtype.kind != "u" or depth.dtype.itemsize != 2:
             raise InputError(f"depth must be uint16 millimetres or floating-point metres, not {depth.dtype}")
         object.__setattr__(self, "depth", np.ascontiguousarray(depth, np.uint16))

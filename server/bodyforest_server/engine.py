@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 from bodyforest import Tracker
 from bodyforest.sources import open_source
 from bodyforest_models import KINDS, MODEL_NAMES, Backend, Model, load_model, open_backend
+from bodyforest_models.cores import usable_cores
 from bodyforest_models.file import model_path
 from bodyforest_protocol import InputError
-from bodyforest_server.cores import usable_cores
 
 Value = TypeVar("Value")
 

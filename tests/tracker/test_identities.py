@@ -3,6 +3,7 @@ import pytest
 from support.puppets import Stage, box_room, ids, standing
 
 from bodyforest import Camera
+from bodyforest.tracking.candidates import survey
 
 
 def test_a_clear_person_is_reported_at_first_sight_exactly_as_detected():
@@ -149,3 +150,10 @@ def test_a_change_of_resolution_keeps_the_id_and_moves_the_pixels():
     result = stage.show(standing(), camera=large)
     assert (ids(result), result.parts.shape) == ([1], (240, 320))
     np.testing.assert_allclose(result.people[0].pixels, large.project(standing()), atol=0.5)
+
+
+def test_a_copy_of_a_copy_belongs_to_the_surest_candidate():
+    joints_m = np.zeros((3, 20, 3), np.float32) + np.float32([0, 0.15, 0.3])[:, None, None] * np.float32([1, 0, 0])
+    originals = np.empty(3, np.int64)
+    survey(np.float32([0.5, 0.7, 0.9]), joints_m, np.ones((3, 20), np.float32), np.empty((3, 4)), originals)
+    assert originals.tolist() == [2, 2, 2]

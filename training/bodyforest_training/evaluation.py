@@ -1,6 +1,5 @@
 """Scoring a tracker on labelled scenes, each seen for the first time. docs/training.md defines the figures."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bodyforest import Tracker
+from bodyforest_models.cores import usable_cores
 from bodyforest_protocol import JOINTS, PARTS, InputError, Result
 from bodyforest_training.matching import HIT_M, hits, match_people
 from bodyforest_training.scenes import HELD_OUT
@@ -27,7 +27,7 @@ def scenes_to_score(
     if folder is None:
         indices = range(FIRST_SCENE, FIRST_SCENE + (count or DEFAULT_COUNT))
         synthesiser = Synthesiser(SceneSettings(width=640, height=480), seed, motions)
-        return len(indices), generate(synthesiser, indices, workers or os.cpu_count() or 1)
+        return len(indices), generate(synthesiser, indices, workers or usable_cores())
     if motions:
         raise InputError("give --scenes or --motions, not both: a folder's people are already posed")
     stored = SceneFolder(folder)

@@ -12,6 +12,7 @@ import torch
 from bodyforest_kernels.cuda.driver import require_gpu
 from bodyforest_models import Model, load_model, save_model
 from bodyforest_models.atomic import atomic_path
+from bodyforest_models.cores import usable_cores
 from bodyforest_models.file import fingerprint
 from bodyforest_protocol import InputError, UnavailableError
 from bodyforest_training.calibration import calibrate
@@ -73,7 +74,10 @@ def claim_folder(folder: Path, record: dict[str, Any]) -> None:
     """A folder holds one run, so that a checkpoint is never resumed under another recipe or a model overwritten."""
     path = folder / "run.json"
     if path.exists():
-        earlier = json.loads(path.read_text())
+        try:
+            earlier = dict(json.loads(path.read_text()))
+        except (ValueError, TypeError):
+            raise InputError(f"{path} is not a run's record: give a new --folder, or remove it") from None
         if changed := [name for name in {**earlier, **record} if earlier.get(name) != record.get(name)]:
             raise InputError(f"{folder} holds a run with another {changed[0]!r}: give a new --folder, or remove it")
     elif (folder / MODEL_FILE).exists():
@@ -98,7 +102,7 @@ def _learn(recipe: Recipe, job: Job) -> tuple[Model | None, Run]:
     if start and start.focal_px != recipe.focal_px:
         raise InputError(f"the model to start from has focal_px {start.focal_px}, and the recipe {recipe.focal_px}")
     decoder, device, scenes = recipe.undecided_decoder(), _device(job.device, recipe.kind), _scenes(recipe, job)
-    workers = job.workers or max(1, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    workers = job.workers or max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
     run = Run(
         recipe.kind, recipe.seed, recipe.focal_px, decoder, scenes, job.folder, workers, device, job.cluster, start
     )

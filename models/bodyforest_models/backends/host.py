@@ -55,7 +55,7 @@ class HostBackend(ABC):
 
 
 def _read_only(frame: Frame) -> U16:
-    """Frames from the network are read-only, and numba would compile each kernel again for writable ones."""
+    """A user's array may be either, and numba would compile each kernel once for each."""
     depth_mm = frame.depth.view()
     depth_mm.flags.writeable = False
     return depth_mm

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from bodyforest_server.commands.scene_options import Motions, Workers
-from bodyforest_server.cores import usable_cores
 
 _CLIP = "A moving clip, in place of labelled scenes"
 _SHEET_SCENES = 18
@@ -35,6 +34,7 @@ def synth(
     from rich.progress import MofNCompleteColumn, Progress
 
     from bodyforest.sources import write_clip
+    from bodyforest_models.cores import usable_cores
     from bodyforest_protocol import InputError
     from bodyforest_training.recipes import read_table
     from bodyforest_training.synthesis import SceneFolder, SceneSettings, Synthesiser, write_scenes

@@ -83,5 +83,7 @@ def test_fine_tuning_starts_from_what_the_stored_model_computes(kind):
     network = shaken(kind)
     again = Network(kind, RECIPE, network.stored(100, Decoder(Judge.undecided())))
     again.anneal(float(kind == "hybrid"))
+    if kind != "cnn":
+        np.testing.assert_allclose(again.head.splits.weight.data, network.head.splits.weight.data, atol=0.02)
     for want, got in zip(predict(network), predict(again.train()), strict=True):
         assert np.quantile(abs(got.astype(float) - want), 0.9) < 0.01

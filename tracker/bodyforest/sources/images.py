@@ -15,7 +15,6 @@ from PIL import Image, PngImagePlugin, TiffImagePlugin
 from bodyforest_protocol import MAX_SIDE_PX, InputError
 
 _MAX_FILE_BYTES = 64 << 20
-_FARTHEST_M = 65.535
 _DEPTH_MODES = ("I;16", "I;16B", "I;16L", "F")
 _ONE_TIFF_AT_A_TIME = threading.Lock()  # the settings that silence the libraries are the whole process's
 
@@ -25,15 +24,12 @@ def read_depth(path: Path) -> NDArray[Any]:
     try:
         if path.stat().st_size > _MAX_FILE_BYTES:
             raise InputError(f"the file is over {_MAX_FILE_BYTES >> 20} MB, more than a depth image needs")
-        depth = _READERS[path.suffix.lower()](path)
+        return _READERS[path.suffix.lower()](path)
     except InputError:
         raise
     except (OSError, SyntaxError, ValueError, EOFError, TypeError, TokenError, struct.error, cv2.error) as error:
         cause = getattr(error, "strerror", None) or f"damaged, or not a {path.suffix} file ({error})"
         raise InputError(" ".join(cause.split())) from None
-    if depth.dtype.kind == "f":
-        _check_metres(depth)
-    return depth
 
 
 def _check_size(width: int, height: int) -> None:
@@ -49,13 +45,6 @@ def _check_header(image: Image.Image) -> None:
         raise InputError("the image holds signed or 32-bit integers; save uint16 or floating-point metres")
     if image.mode not in _DEPTH_MODES:
         raise InputError("a colour image is colourised depth or a photograph; save the camera's 16-bit values")
-
-
-def _check_metres(depth: NDArray[Any]) -> None:
-    """Millimetres stored as floats would otherwise be read as a frame with no readings."""
-    readings = depth[np.isfinite(depth) & (depth > 0)]
-    if readings.size and readings.min() > _FARTHEST_M:
-        raise InputError(f"floating-point depth must be in metres, but the nearest reading is {readings.min():g}")
 
 
 def _decode(path: Path) -> NDArray[Any]:

@@ -44,3 +44,6 @@ def survey(chances: Array, joints_m: Array, confidences: Array, middles: Array, 
             ):
                 original = other
         originals[candidate] = original
+    for candidate in range(len(chances)):  # an original may itself be a copy of a surer one
+        while originals[originals[candidate]] != originals[candidate]:
+            originals[candidate] = originals[originals[candidate]]

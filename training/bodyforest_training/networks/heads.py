@@ -186,7 +186,8 @@ class ForestHead(nn.Module):
 
     def stored(self) -> Head:
         order, logits = self._file_order(), self.leaves.log().flatten(0, 1)
-        splits = _stored_splits(self.splits.weight[order] * self.sharpness, self.splits.bias[order] * self.sharpness)
+        # Without the sharpness, which crisp routing ignores and fine-tuning applies afresh.
+        splits = _stored_splits(self.splits.weight[order], self.splits.bias[order])
         leaves = self.votes.stored(logits, logits[:, None][:, :0])
         min_reach = None if self._crisp else min(_MIN_REACH, 0.7 * 2.0**-self._depth)
         return Head(Trees.complete(self._trees, self._depth), splits, leaves, min_reach)

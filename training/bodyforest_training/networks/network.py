@@ -22,7 +22,7 @@ FIGURES = ("gate_loss", "part_loss", "vote_loss", "part_accuracy", "vote_error_m
 #: Votes are fitted as Laplace distributions. One of weight 1 has this scale,
 _SHARPEST_VOTE_M = 0.005
 #: and weight falls with this power of the scale. Independent errors would call for 2, but the many vague votes of a
-#: torso for a wrist err together, and would drown the few sharp ones. Grouping does want the vague votes for the anchor.
+#: torso for a wrist err together, and would drown the few sharp ones. Grouping does want vague votes for the anchor.
 _WEIGHT_POWERS = [2.0 if joint == ANCHOR else 4.0 for joint in range(len(JOINTS))]
 #: Cells within about this of a joint decide where it is put, so their errors are also charged by the metre.
 _NEAR_M, _NEAR_LOSS_PER_M = 0.22, 12.0

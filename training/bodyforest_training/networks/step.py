@@ -54,6 +54,10 @@ class Stepper:
         self._network, self._optimisers, self._recipe, self._pool = network, steppers, recipe, pool
         self._picks = torch.empty(images, dtype=torch.int64, device=network.part_emphasis.device)
         pool.draw(self._picks)
+        if distributed.is_initialized():  # a model that is fine-tuned sets its normalisation from the first batch
+            self._backward()
+            for tensor in network.state_dict().values():
+                distributed.broadcast(tensor, 0)
         self._gradients = _captured(self._backward) if self._picks.is_cuda else self._backward
 
     def _backward(self) -> Tensor:
