@@ -1,5 +1,6 @@
 """Training a model's judge on the model's own candidates, so that confidences are probabilities."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -36,7 +37,7 @@ def gather_candidates(model: Model, scenes: Iterable[Scene]) -> tuple[F32, F32]:
     return np.concatenate(traits), np.concatenate(truths).astype(np.float32)
 
 
-def fit_judge(traits: F32, truths: F32, seed: int) -> Judge:
+def fit_judge(traits: F32, truths: F32, seed: int, ghost_cost: float) -> Judge:
     if not len(traits):
         raise BodyforestError("the model finds no candidate in any held-out scene: train it for longer")
     torch.manual_seed(seed)
@@ -56,6 +57,7 @@ def fit_judge(traits: F32, truths: F32, seed: int) -> Judge:
         torch.autograd.backward(loss)
         optimiser.step()
 
+    output.bias.data[0] -= math.log(ghost_cost)  # divides the odds of being a person
     arrays = []
     for layer in (hidden, output):  # fold the standardisation in
         weights = layer.weight.detach().clone()
@@ -64,5 +66,6 @@ def fit_judge(traits: F32, truths: F32, seed: int) -> Judge:
     return Judge(*arrays)
 
 
-def calibrate(model: Model, scenes: Iterable[Scene], seed: int) -> Model:
-    return replace(model, decoder=replace(model.decoder, judge=fit_judge(*gather_candidates(model, scenes), seed)))
+def calibrate(model: Model, scenes: Iterable[Scene], seed: int, ghost_cost: float) -> Model:
+    judge = fit_judge(*gather_candidates(model, scenes), seed, ghost_cost)
+    return replace(model, decoder=replace(model.decoder, judge=judge))

@@ -66,6 +66,7 @@ class Recipe:
     seed: int = 0
     focal_px: int = 200
     calibration_scenes: int = 4000  # held out, to train the judge on
+    ghost_cost: float = 1.0  # how many missed people the judge takes one false person to be worth
     scenes: dict[str, Any] | None = None
     decoder: dict[str, Any] | None = None
     forest: dict[str, Any] | None = None
@@ -75,6 +76,7 @@ class Recipe:
         if self.kind not in KINDS:
             raise InputError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}")
         expect_number("focal_px", self.focal_px, int, MIN_FOCAL_PX, MAX_FOCAL_PX)
+        expect_number("ghost_cost", self.ghost_cost, float, 0.01, 100)
         unused = "forest" if self.kind in NETWORK_KINDS else "network"
         if getattr(self, unused) is not None:
             raise InputError(f"a {self.kind} takes no [{unused}] table")

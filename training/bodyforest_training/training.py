@@ -122,7 +122,9 @@ def train_model(recipe: Recipe, job: Job) -> Path | None:
     if model is None:
         return None
     log.info("training the judge on held-out scenes")
-    model = calibrate(model, run.scenes.held_out(recipe.calibration_scenes, run.workers), recipe.seed)
+    model = calibrate(
+        model, run.scenes.held_out(recipe.calibration_scenes, run.workers), recipe.seed, recipe.ghost_cost
+    )
     save_model(model, job.folder / MODEL_FILE)
     run.curves.draw()
     return job.folder / MODEL_FILE
