@@ -18,8 +18,9 @@ class NetworkRecipe:
 
     trees: int = 2
     depth: int = 6
-    final_sharpness: float = 6.0  # a hybrid's sigmoids are steepened up to this factor,
-    crisp_from: float = 0.6  # until this share of the run, after which its routing is hard
+    # A trained dNDF routes almost crisply already. Steepening it 4 times, or hardening early, starved its leaves.
+    final_sharpness: float = 1.5  # a hybrid's sigmoids are steepened up to this factor,
+    crisp_from: float = 0.92  # until this share of the run, after which its routing is hard
 
     steps: int = 30_000
     max_minutes: float | None = None  # the schedule is hurried to end by then, if the steps would take longer
