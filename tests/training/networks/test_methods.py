@@ -75,7 +75,8 @@ def test_torch_and_the_exported_model_agree(kind, backend):
     assert len(cells) > 200 and passes[cells].mean() > 0.97
     assert np.quantile(abs(got_parts - parts[cells]).max(1), 0.8) < 0.02
     assert np.quantile(abs(got_votes[..., :3] - votes[cells, :, :3]), 0.8) < votes[cells, :, :3].std() / 10
-    assert np.quantile(abs(np.log(got_votes[..., 3] / (1 - got_votes[..., 3])) - votes[cells, :, 3]), 0.8) < 0.05
+    logits = np.log(got_votes[..., 3] / (1 - got_votes[..., 3]))
+    assert np.quantile(abs(logits - votes[cells, :, 3]), 0.8) < votes[cells, :, 3].std() / 10
 
 
 @pytest.mark.parametrize("kind", ["dndf", "hybrid", "cnn"])

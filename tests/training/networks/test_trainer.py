@@ -29,6 +29,7 @@ EASY = {
 }
 SCENES = Scenes(Synthesiser(SceneSettings.from_dict(EASY | {"focal_px": 70})), 70, (64, 64))
 TINY = {"widths": [16, 32, 32], "convolutions": [0, 0, 1], "channels": 16, "depth": 3, "batch": 4, "steps": 100}
+TINY["learning_rate"] = 0.01
 RECIPE = NetworkRecipe((16, 32, 32), (0, 0, 1), 16, depth=3, batch=4, steps=150, learning_rate=0.01, max_reuse=4)
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
 

@@ -136,9 +136,11 @@ def test_adults_have_human_proportions(portraits):
         ("left_hip", "left_knee"): 0.41,
         ("left_knee", "left_ankle"): 0.41,
     }
-    for (start, end), length_m in expected_m.items():
-        lengths_m = [np.linalg.norm(joint(scene, end) - joint(scene, start)) for scene in portraits]
-        assert np.median(lengths_m) == pytest.approx(length_m, rel=0.08)
+    lengths_m = [[np.linalg.norm(joint(scene, b) - joint(scene, a)) for a, b in expected_m] for scene in portraits]
+    medians_m = np.median(lengths_m, axis=0)
+    size = medians_m.sum() / sum(expected_m.values())  # the tall are drawn more often than they occur
+    assert size == pytest.approx(1, rel=0.08)
+    assert medians_m / size == pytest.approx(list(expected_m.values()), rel=0.08)
 
 
 def test_visible_joints_are_in_view_and_their_person_is_there(scenes):

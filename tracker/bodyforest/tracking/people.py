@@ -42,8 +42,9 @@ class People:
         reported, self._last_id = presence.choose(
             tracks, originals, settings.max_people, self._last_id, self._slots, self._labels
         )
-        if self._labels[: count + 1].tobytes() != _UNCHANGED_LABELS[: count + 1]:
-            reporting.relabel(self._labels, found.person_map.ravel(), found.parts.ravel())
+        # Called with no pixels when nothing changes, so that it is compiled by the first frame and not in mid-stream.
+        pixels = slice(0 if self._labels[: count + 1].tobytes() == _UNCHANGED_LABELS[: count + 1] else None)
+        reporting.relabel(self._labels, found.person_map.ravel()[pixels], found.parts.ravel()[pixels])
         return self._slots[:reported]
 
     def describe(self, slots: NDArray[np.int64], frame: Frame, person_map: NDArray[np.uint8]) -> tuple[Person, ...]:

@@ -18,16 +18,16 @@ from bodyforest_kernels.jit import kernel
 class Tuning(NamedTuple):
     """Tuned against jitter, jumps and accuracy on real clips, and the lag of a punch in benchmarks/tracking.py."""
 
-    rest_agility: float = 0.0006  # m^2/s^3
-    speed_agility: float = 0.25  # what 1 m/s adds to it
-    trend_agility: float = 0.05  # what a trend as large as the noise adds; it grows with the fourth power
-    trend_s: float = 0.03
-    trend_limit_m: float = 0.18  # the most that one measurement tells the trend
-    coast_s: float = 1.5  # in which velocity fades
-    least_noise_m: float = 0.008
-    shake_share: float = 1.0  # how much of the trunk's shaking counts as every joint's noise
-    doubt_m: float = 0.048  # what a confidence of 0 adds to the noise
-    stray_m: float = 0.04  # a measurement this far from the prediction counts half
+    rest_agility: float = 0.00034  # m^2/s^3
+    speed_agility: float = 1.5  # what 1 m/s adds to it
+    trend_agility: float = 0.13  # what a trend as large as the noise adds; it grows with the fourth power
+    trend_s: float = 0.035
+    trend_limit_m: float = 0.15  # the most that one measurement tells the trend
+    coast_s: float = 0.24  # in which velocity fades
+    least_noise_m: float = 0.025
+    shake_share: float = 0.68  # how much of the trunk's shaking counts as every joint's noise
+    doubt_m: float = 0.051  # what a confidence of 0 adds to the noise
+    stray_m: float = 0.5  # a measurement this far from the prediction counts half
 
 
 _FIRST_NOISE_M = 0.012
