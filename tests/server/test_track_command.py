@@ -137,8 +137,7 @@ def test_a_closed_terminal_finishes_the_take(model, tmp_path, command):
     window, terminal = os.openpty()
     streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": terminal}
     environment = os.environ | {"TERM": "xterm"}
-    heeding = {"preexec_fn": lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)}  # even if pytest runs under nohup
-    with subprocess.Popen([*PROGRAM_WITH_CAMERA, *arguments], cwd=TESTS, env=environment, **streams, **heeding) as live:
+    with subprocess.Popen([*PROGRAM_WITH_CAMERA, *arguments], cwd=TESTS, env=environment, **streams) as live:
         taken = [live.stdout.readline() for _ in range(10)]
         os.close(terminal)
         os.close(window)
