@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from bodyforest_protocol import Camera
-from bodyforest_training.synthesis import filters, shapes
+from bodyforest_training.synthesis import SceneSettings, Synthesiser, filters, shapes
 from bodyforest_training.synthesis.capture import Noise, capture
 from bodyforest_training.synthesis.dice import Dice
-from bodyforest_training.synthesis.geometry import moved
+from bodyforest_training.synthesis.geometry import moved, quaternions
 from bodyforest_training.synthesis.photograph import render
 from bodyforest_training.synthesis.sensors import Sensor
 from bodyforest_training.synthesis.things import Builder
@@ -91,3 +92,19 @@ def test_stereo_noise_grows_with_the_square_of_distance():
         return capture(images, Sensor(waves=((0.004, 0.02),)), view, Noise(view, Dice(0)))[0].std()
 
     assert sigma_mm(2) == pytest.approx(16, rel=0.25) and sigma_mm(4) / sigma_mm(2) == pytest.approx(4, rel=0.05)
+
+
+def test_quaternions_equal_scipys_for_any_rotation_and_for_half_turns():
+    turns = Rotation.concatenate(
+        [Rotation.from_quat(np.random.default_rng(0).normal(size=(300, 4))), Rotation.from_quat(np.eye(4))]
+    )
+    np.testing.assert_allclose(quaternions(turns.as_matrix()), turns.as_quat(canonical=True), atol=1e-12)
+
+
+def test_background_removal_sometimes_keeps_a_seat_and_never_labels_it():
+    settings = SceneSettings(
+        160, 120, people=(1, 1), postures=("seated",), background_removed_share=1, distance_m=(2, 3)
+    )
+    scenes = [Synthesiser(settings).scene(index) for index in range(40)]
+    extra = np.array([((scene.depth_mm > 0) & (scene.parts == 0)).sum() / (scene.parts > 0).sum() for scene in scenes])
+    assert 0.15 < np.mean(extra > 0.1) < 0.6

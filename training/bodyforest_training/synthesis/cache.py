@@ -1,9 +1,10 @@
 """Arrays that are slow to make, or need packages that a training machine may lack, kept as .npz files."""
 
+import io
 import os
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -26,16 +27,17 @@ def read_arrays(path: Path) -> dict[str, Array]:
         raise InputError(f"cannot read {path} ({error}); delete it and it will be made again") from error
 
 
-def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    """Write an .npz file at the lightest compression, which for depth is five times quicker than NumPy's."""
+def write_arrays(path: Path, arrays: dict[str, Any], deflated: Collection[str] = ()) -> None:
+    """Write an .npz file. The arrays named in `deflated` get the lightest compression, and the others none."""
     try:
-        with (
-            atomic_path(path) as partial,
-            zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        ):
-            for name, array in arrays.items():
-                with archive.open(f"{name}.npy", "w") as member:
-                    np.save(member, array, allow_pickle=False)
+        with atomic_path(path) as partial:
+            packed = io.BytesIO()  # since a zip file is written with several seeks for each member
+            with zipfile.ZipFile(packed, "w") as archive:
+                for name, array in arrays.items():
+                    np.save(member := io.BytesIO(), array, allow_pickle=False)
+                    method = zipfile.ZIP_DEFLATED if name in deflated else zipfile.ZIP_STORED
+                    archive.writestr(zipfile.ZipInfo(f"{name}.npy"), member.getbuffer(), method, 1)
+            partial.write_bytes(packed.getbuffer())
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 

@@ -16,6 +16,8 @@ from bodyforest_training.synthesis.view import View
 #: Inverse depth, returned light, and labels (256 * person + part, people from 1).
 Images = tuple[Array, Array, Array]
 _SPARE_PX = 512
+#: The heights between which seats lie.
+_SEAT_M = 0.3, 0.7
 
 
 @lru_cache(maxsize=4)
@@ -44,7 +46,9 @@ class Noise:
         cells = 0.8 * window(self.dice) + 0.6 * window(self._flicker) if self._flicker else window(self.dice)
         if rows > height and columns > width:
             return np.ascontiguousarray(cells[:height, :width])
-        return cv2.resize(cells, (width, height), interpolation=cv2.INTER_CUBIC)
+        # Linear steps between four cubic samples a cell look cubic, and cost a fifth as much.
+        smooth = cv2.resize(cells, (min(width, 4 * columns), min(height, 4 * rows)), interpolation=cv2.INTER_CUBIC)
+        return smooth if smooth.shape == (height, width) else cv2.resize(smooth, (width, height))
 
     def disc(self, radius: float) -> Array:
         """A structuring element. Its radius is rounded at random, so that on average it is right at any resolution."""
@@ -97,17 +101,20 @@ def _lost(inverse: Array, light: Array, sensor: Sensor, view: View, noise: Noise
     """Pixels too dim, in shadow, or on an edge."""
     lost: Array = light <= 0
     if sensor.speckle:
-        x, y = _sensor_plane(view)
-        needed = sensor.vignette * ((x * x + y * y) / 2) ** 2
-        needed += sensor.speckle * noise(sensor.speckle_cell) + sensor.blotches * noise(0.12)
-        lost = light * sensor.reach_m**2 < np.exp(np.minimum(needed, 30))
+        needed = cv2.addWeighted(noise(sensor.speckle_cell), sensor.speckle, noise(0.12), sensor.blotches, 0)
+        if sensor.vignette:
+            x, y = _sensor_plane(view)
+            needed += np.minimum(sensor.vignette / 4 * np.square(x * x + y * y), 30)
+        lost = light * sensor.reach_m**2 < np.exp(needed, out=needed)
     if sensor.baseline_m:
         lost |= filters.shadows(inverse, sensor.baseline_m * view.camera.fx)
     if sensor.edge_loss:
         size = 2 + int(sensor.edge_width * view.camera.fx + noise.dice.random())
         step = cv2.morphologyEx(inverse, cv2.MORPH_GRADIENT, np.ones((size, size), np.uint8))
-        slope = 2.5 * size / view.camera.fx * inverse  # what a slanted surface shows without any edge
-        lost |= (step > sensor.edge_step + slope) & (noise(sensor.speckle_cell) > _above(sensor.edge_loss))
+        slope = 2.5 * size / view.camera.fx  # what a slanted surface shows without any edge, over its inverse depth
+        lost |= (cv2.scaleAdd(inverse, -slope, step) > sensor.edge_step) & (
+            noise(sensor.speckle_cell) > _above(sensor.edge_loss)
+        )
     return lost
 
 
@@ -133,17 +140,14 @@ def capture(exact: Images, sensor: Sensor, view: View, noise: Noise) -> tuple[Ar
         filters.fill_from_left(inverse, labels, lost)
     for sigma, cell in sensor.waves:
         inverse = cv2.scaleAdd(noise(cell, sensor.wave_stretch), sigma, inverse)
-    if sensor.quantum:
-        inverse = np.rint(inverse / sensor.quantum) * sensor.quantum
-    depth_m = 1 / np.maximum(inverse, 1e-3)
+    depth_m = filters.to_metres(inverse, sensor.quantum)
     if sensor.shot_noise_m:
         depth_m += noise(0) * np.minimum(sensor.shot_noise_m / np.sqrt(light + 1e-9), 0.04)
-    kept = ~(lost | _outside(sensor, view)) & (depth_m > sensor.range_m[0]) & (depth_m < sensor.range_m[1])
-    return ((depth_m * 1000 + 0.5) * kept).astype(np.uint16), labels * kept
+    return filters.read_out(depth_m, labels, lost | _outside(sensor, view), *sensor.range_m)
 
 
 def remove_background(depth_mm: Array, labels: Array, view: View, noise: Noise) -> tuple[Array, Array]:
-    """Keep only people, as a camera's own segmentation does: with bites, lost soles, and specks of the room."""
+    """Keep only people, as a camera's own segmentation does: with bites, lost soles, seats, and specks of the room."""
     dice, camera = noise.dice, view.camera
     people = labels > 0
     kept = people.copy()
@@ -152,14 +156,18 @@ def remove_background(depth_mm: Array, labels: Array, view: View, noise: Noise) 
         kept &= ~(rim & (noise(0.008) > _above(dice.uniform(0.05, 0.5))))
     up_x, up_y, up_z = view.floor.normal
     rows, columns = np.ogrid[: camera.height, : camera.width]
-    rise = up_x * (columns - camera.cx) / camera.fx + up_y * (rows - camera.cy) / camera.fy + up_z
-    height_m = view.at_m[1] + rise * depth_mm / 1000
+    across, down = up_x * (columns - camera.cx) / camera.fx + up_z, up_y * (rows - camera.cy) / camera.fy
+    height_m = view.at_m[1] + np.add(across / 1000, down / 1000, dtype=np.float32) * depth_mm
     if dice.chance(0.5):
         kept &= height_m > dice.triangular(0, 0.14, 0.02)
     if dice.chance(0.25):  # floor that clings to the feet
         kept |= cv2.dilate(people.view(np.uint8), noise.disc(dice.uniform(0.004, 0.02))).view(np.bool_) & (
             height_m < 0.04
         )
+    if dice.chance(0.4):  # and the seat that someone sits on
+        reach = np.ones((1 + 2 * round(dice.uniform(0.02, 0.08) * camera.fx),) * 2, np.uint8)
+        beside_mm = cv2.dilate(depth_mm * (people & (height_m < _SEAT_M[1])), reach)
+        kept |= (cv2.absdiff(beside_mm, depth_mm) < 200) & (height_m > _SEAT_M[0]) & (height_m < _SEAT_M[1])
     if dice.chance(0.35):
         kept |= ~people & (noise(dice.uniform(0.005, 0.02)) + noise(0.2) > dice.uniform(3.2, 4.8))
     return depth_mm * kept, labels * kept

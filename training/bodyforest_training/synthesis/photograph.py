@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from bodyforest_kernels.jit import kernel
 from bodyforest_protocol import JOINTS, PARTS
 from bodyforest_training.synthesis import raster
 from bodyforest_training.synthesis.capture import Images, Noise, capture, remove_background
 from bodyforest_training.synthesis.clothing import topology
-from bodyforest_training.synthesis.geometry import Array, moved
+from bodyforest_training.synthesis.geometry import Array, moved, quaternions
 from bodyforest_training.synthesis.people import Actor
 from bodyforest_training.synthesis.scene import TAGS, Scene
 from bodyforest_training.synthesis.sensors import Sensor
@@ -126,8 +125,7 @@ def photograph(stage: Stage, actors: Sequence[Actor], view: View, noise: Noise, 
         if row != n:
             person_map[person_map == n + 1] = row + 1
     # A T-pose that faces the camera has its y and z opposite to the camera's.
-    turns = (rotations[seen] * (1, -1, -1)).reshape(-1, 3, 3)
-    orientations = Rotation.from_matrix(turns).as_quat(canonical=True) if seen else np.empty(0)
+    orientations = quaternions((rotations[seen] * (1, -1, -1)).reshape(-1, 3, 3))
     tags = [_tags(actors[n], joints_m[n], rotations[n, 2], view, len(seen)) for n in seen]
     return Scene(
         depth_mm=depth_mm,

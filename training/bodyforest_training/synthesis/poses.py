@@ -146,7 +146,7 @@ _STANCES: dict[str, tuple[dict[Stance, float], dict[arms.Gesture, float]]] = {
     "floor": ({_on_floor: 1}, arms.SITTING),
     "lying": ({_lying: 1}, arms.LYING),
 }
-POSTURE_SHARES = {"upright": 66.0, "crouching": 7.0, "seated": 19.0, "floor": 3.0, "lying": 5.0}
+POSTURE_SHARES = {"upright": 60.0, "crouching": 7.0, "seated": 19.0, "floor": 4.0, "lying": 10.0}
 
 
 def curl_fingers(pose: Array, dice: Dice) -> None:

@@ -144,17 +144,21 @@ def resolve(
     height, width = inverse.shape
     fx, fy, cx, cy = lens
     first_face, cells = len(reflectance) - len(points) * len(faces), part_table.shape[1]
+    everyone = points.reshape(-1, points.shape[2])
     light, labels = np.empty((height, width), np.float32), np.zeros((height, width), np.uint16)
     for row in range(height):
+        down = np.float32(1 + ((row - cy) / fy) ** 2)
         for column in range(width):
-            ray = np.float32(1 + ((column - cx) / fx) ** 2 + ((row - cy) / fy) ** 2)
-            finish = reflectance[np.uint32(surface[row, column])]
-            light[row, column] = finish * plane[row, column] * inverse[row, column] ** 3 / np.sqrt(ray)
+            light[row, column] = reflectance[np.uint32(surface[row, column])]
+        for column in range(width):  # apart from the look-up, so that it vectorises
+            across, near = (np.float32(column) - np.float32(cx)) / np.float32(fx), inverse[row, column]
+            light[row, column] *= plane[row, column] * near * near * near / np.sqrt(down + across * across)
         for column in range(width):
             if surface[row, column] >= first_face:
                 person, face = divmod(surface[row, column] - first_face, len(faces))
-                own = points[person]
-                a, b, c = _point(own, faces[face, 0]), _point(own, faces[face, 1]), _point(own, faces[face, 2])
+                i, j, k = faces[face, 0], faces[face, 1], faces[face, 2]
+                own = person * points.shape[1]
+                a, b, c = _point(everyone, own + i), _point(everyone, own + j), _point(everyone, own + k)
                 bc, ca, ab = _cross(b, c), _cross(c, a), _cross(a, b)
                 first = bc[0] * column + bc[1] * row + bc[2]
                 second = ca[0] * column + ca[1] * row + ca[2]

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from bodyforest_kernels.jit import kernel
 from bodyforest_training.synthesis import clutter, furniture
 from bodyforest_training.synthesis.dice import Dice
-from bodyforest_training.synthesis.geometry import Array, moved, transform
+from bodyforest_training.synthesis.geometry import Array, Triple, moved, transform
 from bodyforest_training.synthesis.shapes import BOX
 from bodyforest_training.synthesis.things import Builder, Design, Maker, Thing, draw_design, joined
 from bodyforest_training.synthesis.view import View
@@ -36,39 +37,49 @@ _AGAINST_WALL = _LOOSE | {furniture.cabinet: 16, furniture.shelves: 16, furnitur
 _CLOSE_UP = _LOOSE | {furniture.table: 45, furniture.office_chair: 20, furniture.stairs: 4, clutter.soft_toy: 5}
 
 
+@kernel
+def _touches(points_m: Array, clearances_m: Array, x_m: float, z_m: float, yaw: float, half: Triple) -> bool:
+    """Whether any point is within its clearance of a box on the floor: its half width, height and half depth."""
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    for n in range(len(points_m)):
+        x, y, z = points_m[n, 0] - x_m, points_m[n, 1], points_m[n, 2] - z_m
+        if max(abs(x * cos - z * sin) - half[0], y - half[1], abs(x * sin + z * cos) - half[2]) < clearances_m[n]:
+            return True
+    return False
+
+
+@kernel
+def _hides(people_m: Array, camera_height_m: float, x_m: float, z_m: float, radius_m: float, top_m: float) -> bool:
+    """Whether a column on the floor could cover any point of a person above the thighs."""
+    for n in range(len(people_m)):
+        x, y, along = people_m[n, 0], people_m[n, 1], z_m / min(people_m[n, 2], -0.1)
+        sight_m = camera_height_m + along * (y - camera_height_m)
+        if along < 1 and y > 0.7 and abs(along * x - x_m) < radius_m and sight_m < top_m:
+            return True
+    return False
+
+
 class _Floorplan:
     """Places furniture so that it neither holds a person or the camera, nor usually hides a person."""
 
     def __init__(self, people_m: Array, view: View, dice: Dice) -> None:
         self.things: list[Thing] = []
-        self._view, self._dice = view, dice
-        self._people_m = people_m
-        # As complex numbers, points on the floor turn and shift in one operation.
-        self._ground = np.r_[people_m[:, 0] + 1j * people_m[:, 2], 0j]
-        self._heights_m = np.r_[people_m[:, 1], view.at_m[1]]
-        self._clearances_m = np.r_[np.full(len(people_m), 0.12), dice.uniform(0.3, 0.8)]
+        self._camera_height_m, self._dice = view.at_m[1], dice
+        self._free_m = np.concatenate([people_m, [view.at_m]])
+        self._clearances_m = np.array([0.12] * len(people_m) + [dice.uniform(0.3, 0.8)])
 
     def stand(self, design: Design, x_m: float, z_m: float, yaw: float, may_hide: bool = True) -> None:
         u = self._dice.uniform
         size = (u(0.85, 1.15), u(0.88, 1.12), u(0.85, 1.15))
         half_width, top, half_depth = design.half_width_m * size[0], design.height_m * size[1], design.half_depth_m
-        local = (self._ground - complex(x_m, z_m)) * complex(math.cos(yaw), math.sin(yaw))
-        gaps_m = np.maximum(abs(local.real) - half_width, abs(local.imag) - half_depth * size[2])
-        if (np.maximum(gaps_m, self._heights_m - top) < self._clearances_m).any():
+        if _touches(self._free_m, self._clearances_m, x_m, z_m, yaw, (half_width, top, half_depth * size[2])):
             return
-        fills_view = top > self._view.at_m[1] and max(half_width, half_depth) > 0.3 * math.hypot(x_m, z_m)
+        radius_m = max(half_width, half_depth)
+        fills_view = top > self._camera_height_m and radius_m > 0.3 * math.hypot(x_m, z_m)
         if fills_view and abs(x_m) < -0.5 * z_m and not (may_hide and self._dice.chance(0.3)):
             return
-        if not may_hide and self._hides(x_m, z_m, max(half_width, half_depth), top):
-            return
-        self.things.append(design.thing.placed(transform((x_m, 0, z_m), yaw, size=size)))
-
-    def _hides(self, x_m: float, z_m: float, radius_m: float, top_m: float) -> bool:
-        """Whether it could cover any point of a person above the thighs."""
-        x, y, z = self._people_m.T
-        along = z_m / np.minimum(z, -0.1)
-        sight_m = self._view.at_m[1] + along * (y - self._view.at_m[1])
-        return bool(((along < 1) & (y > 0.7) & (abs(along * x - x_m) < radius_m) & (sight_m < top_m)).any())
+        if may_hide or not _hides(self._free_m[:-1], self._camera_height_m, x_m, z_m, radius_m, top):
+            self.things.append(design.thing.placed(transform((x_m, 0, z_m), yaw, size=size)))
 
 
 def _shell(low: Array, high: Array, dice: Dice) -> Thing:
@@ -105,7 +116,7 @@ def build_room(people_m: Array, view: View, focus_m: float, amount: float, dice:
     snug = dice.chance(0.42)
     yaw = dice.gauss(0, 0.1) if dice.chance(0.65 if snug else 0.35) else dice.spread(math.pi / 4)
     to_world = transform(yaw=yaw)
-    occupied_m = moved(np.r_[people_m, [view.at_m]], to_world.T)
+    occupied_m = moved(np.concatenate([people_m, [view.at_m]]), to_world.T)
     low, high = _bounds(occupied_m, dice, 0.0 if len(people_m) else focus_m, snug)
     plan = _Floorplan(people_m, view, dice)
     plan.things.append(_shell(low, high, dice).placed(to_world))

@@ -23,7 +23,7 @@ from bodyforest_training.synthesis.settings import SceneSettings
 from bodyforest_training.synthesis.view import draw_view
 
 #: Raised whenever the same settings, seed and index come to give another scene.
-SYNTHESIS_VERSION = 1
+SYNTHESIS_VERSION = 2
 
 
 class Synthesiser:
