@@ -64,6 +64,10 @@ class Value:
     def at_least(self, other: Any) -> "Value":
         return self._with("Max", other)
 
+    def clip(self, low: Any, high: Any) -> "Value":
+        """Of floats only: ONNX Runtime has no CUDA kernel for int32."""
+        return self.graph.op("Clip", self, self._alike(low), self._alike(high))
+
     def where(self, condition: "Value", otherwise: Any) -> "Value":
         return self.graph.op("Where", condition, self, self._alike(otherwise), dtype=self.dtype)
 
@@ -72,6 +76,10 @@ class Value:
 
     def take(self, indices: Any, axis: int = 0) -> "Value":
         return self.graph.op("Gather", self, indices, axis=axis)
+
+    def pick(self, indices: "Value") -> "Value":
+        """`take` for two vectors, which ONNX Runtime does faster this way."""
+        return self.graph.op("GatherElements", self, indices)
 
     def reshape(self, *shape: int) -> "Value":
         """A 0 keeps that axis's length."""

@@ -1,67 +1,99 @@
 """Trees as a graph, unrolled by depth into gathers. See `reference/walk.py`."""
 
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bodyforest_kernels.grid import CELL_PX, FAR_MM
 from bodyforest_kernels.structures import Gate, LinearSplits, MlpSplits, ThresholdSplits, Trees
 from bodyforest_kernels.structures.stages import Stage
-from bodyforest_kernels.structures.trees import MLP_BIAS_UNIT, PROBE_BITS, ProbeSplits
+from bodyforest_kernels.structures.trees import MLP_BIAS_UNIT, PROBE_BITS
 from bodyforest_models.onnx_graph.builder import Value
 from bodyforest_models.onnx_graph.image import WorkImage, keep
 
-#: Div truncates towards zero. Lifted by this many pixels, more than any probe reaches, a sum is floored instead.
-_LIFT_PX = 1 << 14
 
+class _ProbeRouter:
+    """Decides splits that read depth probes, for a flat list of cells.
 
-class _Router:
-    """The decisions of one stage's splits for some cells. Splits are given as (trees, cells)."""
+    ONNX Runtime is several times quicker on flat vectors than with short inner axes, and on floats than on integers.
+    So every column of the splits is a table of its own, and whatever float32 holds exactly is a float.
+    """
 
-    def __init__(self, work: WorkImage, channels: Value | None, cells: Value, stage: Stage) -> None:
-        self._work, self._splits, self._graph = work, stage.splits, cells.graph
-        self._tables: dict[int, Value] = {}
-        if isinstance(stage.splits, ProbeSplits):
-            self._x, self._y, self._own_mm = (value.take(cells).expand(1) for value in (work.x, work.y, work.depth_mm))
-            self._scale = (self._graph.constant(np.int32(stage.splits.scale_mm(work.focal_px))) / self._own_mm).expand(
-                2
-            )
-        elif channels is not None:
-            self._channels = channels.take(cells).to(np.int32)
+    def __init__(self, work: WorkImage, cells: Value, splits: ThresholdSplits | MlpSplits) -> None:
+        graph, self._splits = cells.graph, splits
+        own_mm = work.depth_mm.pick(cells)
+        self._scale = (graph.constant(np.int32(splits.scale_mm(work.focal_px))) / own_mm).to(np.float32) / 2**PROBE_BITS
+        self._own_mm = own_mm.to(np.float32)
+        # A border of no readings, to which probes beyond the image are clipped.
+        image = graph.op("Reshape", work.pixels.to(np.float32), work.grid_shape * CELL_PX)
+        self._pixels = graph.op("Pad", image, [1, 1, 1, 1], np.float32(FAR_MM)).reshape(-1)
+        self._places = [(value.pick(cells) + 1).to(np.float32) for value in (work.x, work.y)]
+        self._limits, self._stride = [(side + 1).to(np.float32) for side in (work.width, work.height)], work.width + 2
 
-    def _of(self, table: NDArray[Any], at: Value) -> Value:
-        if id(table) not in self._tables:
-            self._tables[id(table)] = self._graph.constant(table)
-        return self._tables[id(table)].take(at).to(np.int32)
+        def table(column: NDArray[Any], dtype: type) -> Value:
+            return graph.constant(np.ascontiguousarray(column)).to(dtype)
 
-    def _readings(self, splits: ThresholdSplits | MlpSplits, at: Value) -> Value:
-        lifted = self._of(splits.probes, at) * self._scale + ((_LIFT_PX << PROBE_BITS) + (1 << PROBE_BITS - 1))
-        steps_px = lifted / (1 << PROBE_BITS) - _LIFT_PX
-        other_mm = self._work.read(steps_px.take(0, axis=3) + self._x, steps_px.take(1, axis=3) + self._y)
-        return (other_mm - self._own_mm).at_least(-splits.reach_mm).at_most(splits.reach_mm)
+        self._probes = [[table(axis, np.float32) for axis in probe] for probe in splits.probes.transpose(1, 2, 0)]
+        if isinstance(splits, ThresholdSplits):
+            self._thresholds_mm = table(splits.thresholds_mm, np.float32)
+        else:
+            self._hidden = [[table(row, np.float32) for row in unit] for unit in splits.hidden.transpose(1, 2, 0)]
+            self._hidden_bias = [table(bias, np.float32) * MLP_BIAS_UNIT for bias in splits.hidden_bias.T]
+            self._output = [table(weights, np.int32) for weights in splits.output.T]
+            self._output_bias = table(splits.output_bias, np.int32)
+
+    def _reading(self, probe: list[Value], at: Value) -> Value:
+        x, y = (
+            (at.graph.op("Floor", offsets.pick(at) * self._scale + 0.5) + place).clip(0, limit).to(np.int32)
+            for offsets, place, limit in zip(probe, self._places, self._limits, strict=True)
+        )
+        reach_mm = self._splits.reach_mm
+        return (self._pixels.pick(y * self._stride + x) - self._own_mm).clip(-reach_mm, reach_mm)
 
     def goes_right(self, at: Value) -> Value:
-        splits = self._splits
-        if isinstance(splits, LinearSplits):
-            return (self._of(splits.weights, at) * self._channels).sum(2) + self._of(splits.bias, at) > 0
-        readings = self._readings(splits, at)
-        if isinstance(splits, ThresholdSplits):
-            return readings.take(0, axis=2) - readings.take(1, axis=2) > self._of(splits.thresholds_mm, at)
-        units = (self._of(splits.hidden, at) * readings.expand(2)).sum(3) + self._of(
-            splits.hidden_bias, at
-        ) * MLP_BIAS_UNIT
-        return (self._of(splits.output, at) * units.at_least(0)).sum(2) + self._of(splits.output_bias, at) > 0
+        readings = [self._reading(probe, at) for probe in self._probes]
+        if isinstance(self._splits, ThresholdSplits):
+            return readings[0] - readings[1] > self._thresholds_mm.pick(at)
+        total = self._output_bias.pick(at)
+        for weights, bias, output in zip(self._hidden, self._hidden_bias, self._output, strict=True):
+            terms = (weight.pick(at) * reading for weight, reading in zip(weights, readings, strict=True))
+            total += at.graph.op("Relu", reduce(add, terms, bias.pick(at))).to(np.int32) * output.pick(at)
+        return total > 0
+
+
+class _LinearRouter:
+    """Decides splits that read channels. Their sums, of at most 256 products of bytes, are exact in float32."""
+
+    def __init__(self, channels: Value, cells: Value, splits: LinearSplits) -> None:
+        self._weights, self._bias = (
+            cells.graph.constant(splits.weights).to(np.float32),
+            cells.graph.constant(splits.bias),
+        )
+        self._channels = channels.take(cells).to(np.float32)
+
+    def goes_right(self, at: Value) -> Value:
+        return (self._weights.take(at) * self._channels).sum(1).to(np.int32) + self._bias.pick(at) > 0
 
 
 def walk(work: WorkImage, channels: Value | None, cells: Value, stage: Stage) -> Value:
     """Leaf numbers shaped (trees, cells)."""
-    graph, trees = cells.graph, stage.trees
-    router, table = _Router(work, channels, cells, stage), graph.constant(trees.links)
-    links = (cells * 0).expand(0) + trees.links[: trees.count, None]
+    graph, trees, splits = cells.graph, stage.trees, stage.splits
+    roots = (cells * 0).expand(0) + trees.links[: trees.count, None]
+    walkers, links, children = graph.op("Tile", cells, [trees.count]), roots.reshape(-1), trees.links[trees.count :]
+    router: _LinearRouter | _ProbeRouter
+    if isinstance(splits, LinearSplits):
+        assert channels is not None
+        router = _LinearRouter(channels, walkers, splits)
+    else:
+        router = _ProbeRouter(work, walkers, splits)
+    table = graph.constant(children)
     for _ in range(trees.depth):
         at = links.at_least(0)
-        links = table.take(at * 2 + trees.count + router.goes_right(at).to(np.int32)).where(links >= 0, links)
-    return links * -1 - 1
+        links = table.pick(at * 2 + router.goes_right(at).to(np.int32)).where(links >= 0, links)
+    return graph.op("Reshape", links * -1 - 1, roots.shape(), allowzero=1)
 
 
 def pass_gate(work: WorkImage, channels: Value | None, cells: Value, gate: Gate) -> Value:
