@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import logit
 from support.models import random_frame
 
 torch = pytest.importorskip("torch")
@@ -49,6 +50,9 @@ def shaken(kind):
     network = Network(kind, RECIPE, None)
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
+    models = network.head.models
+    for parameter in (models.shared, models.own):  # equally, whatever a unit of the parts' logits is worth
+        parameter.data[..., 80:] /= models.units[80:] * 2**0.5
     network.gate.linear.bias.data.fill_(-1)
     if isinstance(network.head, ForestHead):
         network.head.counts = torch.rand_like(network.head.counts) ** 8
@@ -75,7 +79,7 @@ def test_torch_and_the_exported_model_agree(kind, backend):
     assert len(cells) > 200 and passes[cells].mean() > 0.97
     assert np.quantile(abs(got_parts - parts[cells]).max(1), 0.8) < 0.02
     assert np.quantile(abs(got_votes[..., :3] - votes[cells, :, :3]), 0.8) < votes[cells, :, :3].std() / 10
-    logits = np.log(got_votes[..., 3] / (1 - got_votes[..., 3]))
+    logits = logit(got_votes[..., 3])
     assert np.quantile(abs(logits - votes[cells, :, 3]), 0.8) < votes[cells, :, 3].std() / 10
 
 

@@ -3,16 +3,19 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch")
 
-from bodyforest_kernels.structures import Decoder, Judge
+from bodyforest_kernels.structures import Conv, Decoder, Judge
 from bodyforest_models import load_model
 from bodyforest_protocol import InputError
 from bodyforest_training.networks import trainer
 from bodyforest_training.networks.feed import feeding, make_batch
+from bodyforest_training.networks.network import Network
 from bodyforest_training.networks.recipe import NetworkRecipe
+from bodyforest_training.networks.step import optimisers
 from bodyforest_training.recipes import load_recipe
 from bodyforest_training.run import Run
 from bodyforest_training.scenes import Scenes
@@ -49,6 +52,24 @@ def test_a_dndf_learns_and_its_leaves_sharpen_and_a_hybrid_follows_from_it(tmp_p
     hybrid = trainer.train_network(replace(RECIPE, steps=50, learning_rate=0.002), following)
     assert dndf.head.min_reach is not None and hybrid.head.min_reach is None
     assert following.curves.read()[-1]["vote_error_m"] < 0.8 * first["vote_error_m"]
+
+
+def test_a_frozen_backbone_is_kept_while_a_hybrids_leaves_learn_parts_from_the_channels(tmp_path):
+    dndf = trainer.train_network(replace(RECIPE, steps=40), run_of("dndf", tmp_path / "dndf"))
+    run = run_of("hybrid", tmp_path / "hybrid", start=dndf)
+    hybrid = trainer.train_network(replace(RECIPE, steps=50, backbone_share=0.0, crisp_from=0.1), run)
+    for before, after in zip(dndf.backbone.layers, hybrid.backbone.layers, strict=True):
+        if isinstance(before, Conv):
+            np.testing.assert_array_equal(after.weights, before.weights)
+            np.testing.assert_allclose(after.scales, before.scales, rtol=1e-3)
+            np.testing.assert_allclose(after.bias, before.bias, atol=1)
+    assert not dndf.head.leaves.part_weights.size and hybrid.head.leaves.part_weights.std(0).mean() > 0.01
+
+
+def test_a_new_backbone_learns_at_the_full_rate_whatever_the_share():
+    network = Network("hybrid", replace(RECIPE, backbone_share=0.0), None)
+    assert {group["share"] for stepper in optimisers(network, RECIPE) for group in stepper.param_groups} == {1}
+    assert all(parameter.requires_grad for parameter in network.parameters())
 
 
 def test_an_interrupted_run_resumes_at_its_last_checkpoint(tmp_path, monkeypatch):

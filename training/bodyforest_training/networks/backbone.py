@@ -131,5 +131,11 @@ class TorchBackbone(nn.Module):
             tensors.append(layer(tensors))
         return tensors[-1].permute(0, 2, 3, 1)
 
+    def hold_statistics(self) -> None:
+        """Small batches then add no noise. A stored backbone still takes its statistics from the first batch."""
+        for layer in self.layers:
+            if isinstance(layer, ConvLayer):
+                layer.norm.eval()
+
     def stored(self) -> Backbone:
         return Backbone(tuple(layer.stored() for layer in self.layers))

@@ -17,7 +17,11 @@ from bodyforest_training.networks.backbone import CEILING, STEPS, quantise, to_n
 GATE_PROBABILITY = 0.2
 GATE_LOGIT = math.log(GATE_PROBABILITY / (1 - GATE_PROBABILITY))
 #: What one unit of a trained output is worth: metres for offsets, logits for the weight. It evens out their gradients.
-_VOTE_UNITS = np.tile(np.array([0.1, 0.1, 0.1, 3], np.float32), JOINT_COUNT)
+_VOTE_UNITS = [0.1, 0.1, 0.1, 3.0] * JOINT_COUNT
+#: The same for the parts' logits. A hybrid's have far to go, from a dNDF's sharp leaves, at a low learning rate.
+_SOFTMAX_UNIT, _REFITTED_UNIT = 0.5, 4.0
+#: The share of a hybrid's part loss that is the dNDF's, which keeps its splits in step with the backbone.
+_ROUTING_LOSS_SHARE = 0.3
 #: The share of the leaves' counts that is renewed each step.
 _LEAF_RENEWAL = 0.02
 #: Leaves that a dNDF reaches with less than this are left out at inference.
@@ -61,69 +65,85 @@ class GateHead(nn.Module):
         return Gate(Trees.complete(1, 1), splits, np.array([0, 255], np.uint8), 128)
 
 
-class LeafVotes(nn.Module):
-    """A linear model of the channels for each leaf, held as one shared model, which learns quickly, plus its own."""
+class LeafModels(nn.Module):
+    """A linear model of the channels for each leaf, held as one shared model, which learns quickly, plus its own.
+
+    It gives the votes, and then the parts' logits if they have a `part_unit`.
+    """
 
     units: Tensor
 
-    def __init__(self, leaves: int, channels: int) -> None:
+    def __init__(self, leaves: int, channels: int, part_unit: float | None) -> None:
         super().__init__()
-        self.shared = nn.Parameter(torch.zeros(channels + 1, VOTE_VALUES))  # the bias is the last row
-        self.shared.data[-1, 3::4] = -4
-        self.own = nn.Parameter(torch.zeros(leaves, channels + 1, VOTE_VALUES))
-        self.register_buffer("units", torch.tensor(_VOTE_UNITS))
+        units = _VOTE_UNITS + ([part_unit] * PART_COUNT if part_unit else [])
+        self.shared = nn.Parameter(torch.zeros(channels + 1, len(units)))  # the bias is the last row
+        self.shared.data[-1, 3:VOTE_VALUES:4] = -4
+        self.own = nn.Parameter(torch.zeros(leaves, *self.shared.shape))
+        self.register_buffer("units", torch.tensor(units))
 
-    def forward(self, channels: Tensor, shares: Tensor) -> Tensor:
-        """`shares` is (cells, leaves), each row summing to one."""
+    def forward(self, channels: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
+        """The forest's votes, and each tree's logits. `shares` is (cells, trees, leaves), summing to one in a tree."""
         x = functional.pad(channels, (0, 1), value=1.0)
         narrow = torch.bfloat16  # the outer product is by far the largest array of a step
-        mixed = (shares.to(narrow)[:, :, None] * x.to(narrow)[:, None]).flatten(1) @ self.own.flatten(0, 1).to(narrow)
-        return ((x @ self.shared + mixed) * self.units).view(-1, JOINT_COUNT, 4)
+        outer = (shares.to(narrow).transpose(0, 1)[..., None] * x.to(narrow)[:, None]).flatten(2)
+        values = (x @ self.shared + outer @ self.own.to(narrow).view(len(outer), outer.shape[2], -1)) * self.units
+        return values[..., :VOTE_VALUES].mean(0).view(-1, JOINT_COUNT, 4), values[..., VOTE_VALUES:].transpose(0, 1)
 
     def load(self, leaves: ChannelLeaves) -> None:
         """Leaves of another number give only their mean."""
-        weights = leaves.vote_weights.astype(np.float32) / CEILING
-        models = torch.tensor(np.concatenate([weights, leaves.vote_bias[:, None]], axis=1) / _VOTE_UNITS)
+        weights = np.zeros((*leaves.vote_weights.shape[:2], VOTE_VALUES + PART_COUNT), np.float32)
+        weights[..., :VOTE_VALUES] = leaves.vote_weights
+        weights[:, : leaves.part_weights.shape[1], VOTE_VALUES:] = leaves.part_weights
+        bias = np.c_[leaves.vote_bias, leaves.part_logits][:, None]
+        models = torch.tensor(np.concatenate([weights / CEILING, bias], axis=1))[..., : len(self.units)] / self.units
         self.shared.data = models.mean(0)
         if len(models) == len(self.own):
             self.own.data = models - self.shared.data
 
-    def stored(self, part_logits: Tensor, part_weights: Tensor) -> ChannelLeaves:
+    def stored(self, fixed_logits: Tensor | None = None) -> ChannelLeaves:
+        """Models without parts need `fixed_logits` for them."""
         models = (self.own + self.shared) * self.units
+        votes, parts = models[..., :VOTE_VALUES], models[..., VOTE_VALUES:]
+        if fixed_logits is not None:
+            parts = fixed_logits[:, None]
         return ChannelLeaves(
-            to_numpy(part_logits, np.float32),
-            to_numpy(part_weights * CEILING, np.float16),
-            to_numpy(models[:, -1], np.float32),
-            to_numpy(models[:, :-1] * CEILING, np.float16),
+            to_numpy(parts[:, -1], np.float32),
+            to_numpy(parts[:, :-1] * CEILING, np.float16),
+            to_numpy(votes[:, -1], np.float32),
+            to_numpy(votes[:, :-1] * CEILING, np.float16),
         )
+
+
+def _softmax_prediction(votes: Tensor, logits: Tensor, labels: Tensor) -> Prediction:
+    """From each tree's logits, (cells, trees, 32)."""
+    losses = functional.cross_entropy(
+        logits.transpose(1, 2), labels[:, None].expand(logits.shape[:2]), reduction="none"
+    )
+    return Prediction(losses.mean(1), logits.detach().softmax(2).mean(1), votes)
 
 
 class SoftmaxHead(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.parts, self.votes = nn.Linear(channels, PART_COUNT), LeafVotes(1, channels)
+        self.models = LeafModels(1, channels, _SOFTMAX_UNIT)
 
     def forward(self, channels: Tensor, labels: Tensor) -> Prediction:
-        logits = self.parts(channels)
-        loss = functional.cross_entropy(logits, labels, reduction="none")
-        return Prediction(loss, logits.detach().softmax(1), self.votes(channels, torch.ones_like(channels[:, :1])))
+        votes, logits = self.models(channels, torch.ones_like(channels[:, None, :1]))
+        return _softmax_prediction(votes, logits, labels)
 
     def load(self, head: Head) -> None:
-        leaves = head.leaves
-        assert isinstance(leaves, ChannelLeaves)
-        self.votes.load(leaves)
-        if len(leaves) == 1 and leaves.part_weights.size:
-            self.parts.weight.data = torch.tensor(leaves.part_weights[0].T.astype(np.float32) / CEILING).contiguous()
-            self.parts.bias.data = torch.tensor(leaves.part_logits[0])
+        assert isinstance(head.leaves, ChannelLeaves)
+        self.models.load(head.leaves)
 
     def stored(self) -> Head:
-        nothing = self.parts.weight[:0]
-        leaves = self.votes.stored(self.parts.bias[None], self.parts.weight.T[None])
-        return Head(Trees.complete(1, 0), _stored_splits(nothing, nothing[:, 0]), leaves)
+        nothing = self.models.shared[:-1, :0].T
+        return Head(Trees.complete(1, 0), _stored_splits(nothing, nothing[:, 0]), self.models.stored())
 
 
 class ForestHead(nn.Module):
     """A dNDF, or with `crisp` the hybrid that is annealed from one.
+
+    A crisp leaf cannot blend with its neighbours, so a hybrid's leaves have a model for parts as well as for votes.
 
     `sharpness` and `hardness` are tensors so that a captured CUDA graph follows them.
     """
@@ -136,7 +156,8 @@ class ForestHead(nn.Module):
     def __init__(self, channels: int, trees: int, depth: int, crisp: bool) -> None:
         super().__init__()
         self._trees, self._depth, self._crisp = trees, depth, crisp
-        self.splits, self.votes = nn.Linear(channels, trees * (2**depth - 1)), LeafVotes(trees * 2**depth, channels)
+        self.splits = nn.Linear(channels, trees * (2**depth - 1))
+        self.models = LeafModels(trees * 2**depth, channels, _REFITTED_UNIT if crisp else None)
         # Decisive from the start, so that the leaves differ and the splits get a gradient.
         self.splits.weight.data = (
             functional.normalize(self.splits.weight.data - self.splits.weight.data.mean(1, True)) * 2
@@ -152,15 +173,19 @@ class ForestHead(nn.Module):
 
     def forward(self, channels: Tensor, labels: Tensor) -> Prediction:
         logits = (self.splits(channels) * self.sharpness).view(len(channels), self._trees, -1)
-        used = soft = routing.reach(logits.sigmoid())
-        if self._crisp:  # forwards as at inference, backwards through the sigmoids
-            used = soft + self.hardness * (routing.reach((logits > 0).float()) - soft).detach()
+        soft = routing.reach(logits.sigmoid())
         leaves = self.leaves
-        loss = -routing.likelihoods(soft, leaves, labels).sum(2).log().mean(1)
+        added = routing.likelihoods(soft, leaves, labels)
+        loss = -added.sum(2).log().mean(1)
         with torch.no_grad():
-            self.new_counts.copy_(routing.leaf_counts(routing.likelihoods(used, leaves, labels), labels, PART_COUNT))
-        shares = used.flatten(1) / self._trees
-        return Prediction(loss, shares.detach() @ leaves.flatten(0, 1), self.votes(channels, shares))
+            self.new_counts.copy_(routing.leaf_counts(added, labels, PART_COUNT))
+        if not self._crisp:
+            parts = soft.detach().flatten(1) @ leaves.flatten(0, 1) / self._trees
+            return Prediction(loss, parts, self.models(channels, soft)[0])
+        # Once routing is hard, leaves learn from the cells that inference sends them, and splits from the soft loss.
+        votes, part_logits = self.models(channels, soft.lerp(routing.reach((logits > 0).float()), self.hardness))
+        prediction = _softmax_prediction(votes, part_logits, labels)
+        return prediction._replace(part_loss=prediction.part_loss.lerp(loss, _ROUTING_LOSS_SHARE))
 
     def update_leaves(self) -> None:
         self.counts.lerp_(self.new_counts + 1e-6, _LEAF_RENEWAL)
@@ -178,16 +203,16 @@ class ForestHead(nn.Module):
         """Trees of another shape are started afresh."""
         leaves, splits = head.leaves, head.splits
         assert isinstance(leaves, ChannelLeaves) and isinstance(splits, LinearSplits)
-        self.votes.load(leaves)
+        self.models.load(leaves)
         if (head.trees.count, head.trees.depth, len(splits)) == (self._trees, self._depth, len(self.splits.bias)):
             order = self._file_order()
             self.splits.weight.data[order], self.splits.bias.data[order] = _trainable_splits(splits)
             self.counts = torch.tensor(leaves.part_logits).softmax(1).view_as(self.counts) * 10
 
     def stored(self) -> Head:
-        order, logits = self._file_order(), self.leaves.log().flatten(0, 1)
+        order = self._file_order()
         # Without the sharpness, which crisp routing ignores and fine-tuning applies afresh.
         splits = _stored_splits(self.splits.weight[order], self.splits.bias[order])
-        leaves = self.votes.stored(logits, logits[:, None][:, :0])
+        leaves = self.models.stored(None if self._crisp else self.leaves.log().flatten(0, 1))
         min_reach = None if self._crisp else min(_MIN_REACH, 0.7 * 2.0**-self._depth)
         return Head(Trees.complete(self._trees, self._depth), splits, leaves, min_reach)

@@ -15,7 +15,7 @@ from bodyforest_training.networks.backbone import TorchBackbone
 from bodyforest_training.networks.feed import Batch
 from bodyforest_training.networks.heads import GATE_LOGIT, ForestHead, GateHead, SoftmaxHead
 from bodyforest_training.networks.recipe import NetworkRecipe
-from bodyforest_training.scenes import vote_offsets
+from bodyforest_training.scenes import MAX_PEOPLE, vote_offsets
 
 #: The figures that `Network.forward` returns after the loss.
 FIGURES = ("gate_loss", "part_loss", "vote_loss", "part_accuracy", "vote_error_m")
@@ -26,6 +26,8 @@ _SHARPEST_VOTE_M = 0.005
 _WEIGHT_POWERS = [2.0 if joint == ANCHOR else 4.0 for joint in range(len(JOINTS))]
 #: Cells within about this of a joint decide where it is put, so their errors are also charged by the metre.
 _NEAR_M, _NEAR_LOSS_PER_M = 0.22, 12.0
+#: The summed worth of the cells of a usual person, and how far the others are brought towards it.
+_USUAL_WORTH, _RARITY_POWER = 2000.0, 0.7
 #: The gate's loss is a mean over all cells, most of them easy, so it is small beside the others.
 _GATE_LOSS_WEIGHT = 6.0
 #: How much more often small parts are drawn than the torso, by the last word of their names.
@@ -57,6 +59,10 @@ class Network(nn.Module):
         self._kind, self._recipe = kind, recipe
         stored = start.backbone if start else None
         self.backbone = TorchBackbone.of(stored) if stored else TorchBackbone.u_net(recipe)
+        self.backbone_share = recipe.backbone_share if stored else 1.0
+        if self.backbone_share < 1:
+            self.backbone.hold_statistics()
+            self.backbone.requires_grad_(self.backbone_share > 0)
         channels = stored.channels if stored else recipe.channels
         self.gate = GateHead(channels)
         self.head = (
@@ -84,6 +90,7 @@ class Network(nn.Module):
         is_person = parts > 0
         # Between counting cells, which would favour near people, and counting area.
         worth = (depth_mm / 1000).clamp(1, 4) ** 1.5 * ((depth_mm >= MIN_RANGE_MM) & (depth_mm <= MAX_RANGE_MM))
+        worth = worth * _rarity(batch, worth)
         gate_losses = functional.binary_cross_entropy_with_logits(presence, is_person.float(), reduction="none")
         gate_loss = (gate_losses * worth * (1 + is_person)).sum() / worth.sum().clamp_min(1)
 
@@ -117,6 +124,14 @@ class Network(nn.Module):
             annealed = min(progress / self._recipe.crisp_from, 1)
             self.head.sharpness.fill_(math.pow(self._recipe.final_sharpness, annealed))
             self.head.hardness.fill_(float(annealed == 1))
+
+
+def _rarity(batch: Batch, worth: Tensor) -> Tensor:
+    """A factor for each cell, so that a child or someone half hidden counts for nearly as much as a whole adult."""
+    people = batch.people.flatten(1).long()
+    totals = worth.new_zeros(len(people), MAX_PEOPLE + 1).scatter_add_(1, people, worth.view_as(people))
+    factors = (_USUAL_WORTH / totals.clamp_min(1)).pow(_RARITY_POWER).clamp(0.5, 3)
+    return torch.where(people > 0, factors.gather(1, people), 1.0).flatten()
 
 
 def _draw(weights: Tensor, count: int) -> Tensor:

@@ -27,6 +27,7 @@ class NetworkRecipe:
     batch: int = 128  # images a step, over all processes
     cells_an_image: int = 192  # drawn for the head
     learning_rate: float = 3e-3
+    backbone_share: float = 1.0  # of that rate, for a fine-tuned backbone. Under 1 it keeps its statistics
     weight_decay: float = 0.03
     vote_loss_weight: float = 0.5
     pool_images: int = 60_000  # steps draw from this many of the newest images, 250 KB each
@@ -40,6 +41,7 @@ class NetworkRecipe:
             raise InputError(f"widths and channels must be multiples of {CHANNEL_MULTIPLE} up to {MAX_CHANNELS}")
         expect_number("trees", self.trees, int, 1, MAX_TREES)
         expect_number("depth", self.depth, int, 1, MAX_SOFT_DEPTH)
+        expect_number("backbone_share", self.backbone_share, float, 0, 1)
         expect_number("crisp_from", self.crisp_from, float, 0.01, 0.99)
         for name in ("steps", "batch", "cells_an_image", "pool_images", "max_reuse", "final_sharpness"):
             expect_number(name, getattr(self, name), float, 1, 1e9)

@@ -20,10 +20,19 @@ _MAX_GRADIENT_NORM = 5.0
 def optimisers(network: Network, recipe: NetworkRecipe) -> list[torch.optim.Optimizer]:
     """Muon for the convolutions and Adam for the rest."""
     matrices = [layer.weights for layer in network.backbone.layers if isinstance(layer, ConvLayer)]
-    others = [parameter for parameter in network.parameters() if all(parameter is not matrix for matrix in matrices)]
+    norms = [p for layer in network.backbone.layers if isinstance(layer, ConvLayer) for p in layer.norm.parameters()]
+    heads = [*network.gate.parameters(), *network.head.parameters()]
+    backbone = {"share": network.backbone_share}
     return [
-        torch.optim.Muon(matrices, weight_decay=recipe.weight_decay, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, fused=True),
+        torch.optim.Muon(
+            [{"params": matrices, **backbone}], weight_decay=recipe.weight_decay, adjust_lr_fn="match_rms_adamw"
+        ),
+        torch.optim.AdamW(
+            [{"params": norms, **backbone}, {"params": heads, "share": 1.0}],
+            betas=(0.9, 0.99),
+            weight_decay=0,
+            fused=True,
+        ),
     ]
 
 
@@ -80,7 +89,8 @@ class Stepper:
         torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM)
         rate = self._recipe.learning_rate * min(progress / _WARM_UP + 0.01, 1, (1 - progress) / _COOL_DOWN)
         for optimiser in self._optimisers:
-            optimiser.param_groups[0]["lr"] = rate
+            for group in optimiser.param_groups:
+                group["lr"] = rate * group["share"]
             optimiser.step()
         if isinstance(head, ForestHead):
             head.update_leaves()
