@@ -32,6 +32,18 @@ def test_a_team_reports_a_lanes_error_and_carries_on_and_its_threads_end_with_it
     assert len(lanes) == 2 and not any(lane.is_alive() for lane in lanes)
 
 
+def test_a_team_gives_each_job_its_own_answers_whether_its_lanes_are_prompt_or_late():
+    team = Team(3)
+    for number in range(700):
+        pause_s = 0.002 if 100 <= number < 110 else 0
+
+        def job(lane, number=number, pause_s=pause_s):
+            time.sleep(pause_s * lane)
+            return number, lane
+
+        assert team.run(job) == [(number, lane) for lane in range(3)]
+
+
 @pytest.mark.parametrize(
     "setting",
     [{"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}, {"NUMBA_BOUNDSCHECK": "1"}],

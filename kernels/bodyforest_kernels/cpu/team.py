@@ -1,49 +1,100 @@
-"""Running one job on several threads at once, many times a frame."""
+"""Running one job on several threads at once, many times a frame.
+
+Waking a sleeping thread takes as long as half of a frame's smaller stages. So before it sleeps on a queue, a thread
+watches a counter for a moment, without the GIL. The counters are only hints: the queues alone hand work over.
+"""
 
 import threading
 import weakref
 from collections.abc import Callable
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from bodyforest_kernels.arrays import I32
+from bodyforest_kernels.cpu.vectors import load_afresh
+from bodyforest_kernels.jit import kernel
 
 T = TypeVar("T")
-_Jobs = SimpleQueue[Callable[[int], Any] | None]
+#: Reads of a counter before a thread gives up and sleeps: about 0.1 ms, longer than any gap between a frame's stages.
+_PATIENCE = 500_000
+#: Reads that a lane lets pass after it sees a job, in which the caller enters its own kernel and frees the GIL.
+_HEAD_START = 30_000
+#: A lane that is this late so many times running has no core of its own. Spinning would then only keep it from
+#: running, so the team goes without for some jobs.
+_LATE_JOBS, _RESTING_JOBS = 3, 300
+#: A lane's counters: bits that flip as jobs are posted and finished, a cache line apart.
+_POSTED, _FINISHED = 0, 16
 
 
-def _serve(lane: int, jobs: _Jobs, answers: SimpleQueue[Any]) -> None:
-    while job := jobs.get():
+class _Lane(NamedTuple):
+    jobs: SimpleQueue[tuple[Callable[[int], Any], bool] | None]  # each with whether to spin after it
+    answers: SimpleQueue[Any]
+    counters: I32
+
+
+@kernel
+def _watch(counters: I32, other: int, equal: bool, reads: int) -> bool:
+    """Spin until _POSTED equals another counter, or differs from it. Returns whether that came about."""
+    while reads and (load_afresh(counters, _POSTED) == load_afresh(counters, other)) != equal:
+        reads -= 1
+    return reads > 0
+
+
+@kernel
+def _finish(counters: I32, posted: int, spins: bool) -> None:
+    counters[_FINISHED] = posted
+    if spins and _watch(counters, _FINISHED, False, _PATIENCE):
+        _watch(counters, _POSTED, False, _HEAD_START)
+
+
+def _serve(number: int, lane: _Lane) -> None:
+    while order := lane.jobs.get():
+        (job, spins), posted = order, int(lane.counters[_POSTED])
         try:
-            answers.put(job(lane))
+            lane.answers.put(job(number))
         except Exception as error:
-            answers.put(error)
-        del job  # it holds the team's owner, which could otherwise never be collected
+            lane.answers.put(error)
+        del order, job  # they hold the team's owner, which could otherwise never be collected
+        _finish(lane.counters, posted, spins)
 
 
 class Team:
-    """The caller is lane 0. The other lanes sleep between jobs, and end when the team is collected.
-
-    A pair of queues a lane hands over in about half the time that an executor's futures take.
-    """
+    """The caller is lane 0. The other lanes sleep between frames, and end when the team is collected."""
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._lanes: list[tuple[_Jobs, SimpleQueue[Any]]] = [(SimpleQueue(), SimpleQueue()) for _ in range(size - 1)]
-        for lane, (jobs, answers) in enumerate(self._lanes, 1):
-            threading.Thread(target=_serve, args=(lane, jobs, answers), name="bodyforest-lane", daemon=True).start()
-            weakref.finalize(self, jobs.put, None)
+        self._late_jobs = self._resting_jobs = 0
+        self._lanes = [_Lane(SimpleQueue(), SimpleQueue(), np.zeros(2 * _FINISHED, np.int32)) for _ in range(size - 1)]
+        for number, lane in enumerate(self._lanes, 1):
+            threading.Thread(target=_serve, args=(number, lane), name="bodyforest-lane", daemon=True).start()
+            weakref.finalize(self, lane.jobs.put, None)
 
     def run(self, job: Callable[[int], T]) -> list[T]:
         """Call job(lane) on every lane, and return when all have."""
-        for jobs, _ in self._lanes:
-            jobs.put(job)
+        for lane in self._lanes:
+            lane.counters[_POSTED] ^= 1
+            lane.jobs.put((job, not self._resting_jobs))
         try:
             first = job(0)
         finally:
-            others = [answers.get() for _, answers in self._lanes]
+            self._spin_for_lanes()
+            others = [lane.answers.get() for lane in self._lanes]
         for answer in others:
             if isinstance(answer, Exception):
                 raise answer
         return [first, *others]
+
+    def _spin_for_lanes(self) -> None:
+        if self._resting_jobs:
+            self._resting_jobs -= 1
+        elif all(_watch(lane.counters, _FINISHED, True, _PATIENCE) for lane in self._lanes):
+            self._late_jobs = 0
+        else:
+            self._late_jobs += 1
+            if self._late_jobs == _LATE_JOBS:
+                self._late_jobs, self._resting_jobs = 0, _RESTING_JOBS
 
     def share(self, count: int, lane: int) -> slice:
         return slice(count * lane // self.size, count * (lane + 1) // self.size)
