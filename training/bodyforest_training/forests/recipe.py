@@ -83,8 +83,8 @@ class HeadRecipe(StageRecipe):
 class PatchRecipe:
     """The leaves of `structured`."""
 
-    side: int = 3
-    step_mm: int = 30
+    side: int = 5
+    step_mm: int = 20
 
     def __post_init__(self) -> None:
         _expect(self, int, side=(1, MAX_PATCH_SIDE), step_mm=(1, 500))
@@ -101,7 +101,7 @@ class MlpRecipe:
     steps: int = 60  # of resilient backpropagation
     restarts: int = 2
     normalise: bool = True  # standardise each input over the node's samples
-    l1: float = 0.05  # nats that a unit of weight costs, against the log likelihood of all the node's samples
+    l1: float = 0.8  # nats that a unit of weight costs, against the log likelihood of all the node's samples
 
     def __post_init__(self) -> None:
         _expect(self, int, inputs=(2, MAX_MLP_INPUTS), units=(1, MAX_MLP_HIDDEN), steps=(1, 10_000), restarts=(1, 64))

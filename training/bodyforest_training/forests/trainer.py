@@ -76,8 +76,7 @@ def _open_bank(store: Store, threads: Threads, run: Run) -> Iterator[Bank]:
 
 
 def _grown(stage: Gate | Head) -> tuple[Trees, AnySplits]:
-    if isinstance(stage.splits, LinearSplits):
-        raise InputError("a forest cannot start from a model with a backbone")
+    assert not isinstance(stage.splits, LinearSplits)
     return stage.trees, stage.splits
 
 

@@ -54,7 +54,7 @@ class Plan:
 
     def _recipe(self, kind: str, scenes: dict[str, Any] | None, **tables: Any) -> Recipe:
         """Only the decoder is the shipped recipe's, so that the kinds differ in nothing else."""
-        judge_scenes = min(max(self.images // 6, 20), 4000) // (4 if scenes else 1)
+        judge_scenes = min(max(self.images // 2, 20), 4000) // (8 if scenes else 1)
         return Recipe(
             kind, self.seed, calibration_scenes=judge_scenes, scenes=scenes, decoder=load_recipe(kind).decoder, **tables
         )
@@ -70,7 +70,9 @@ class Plan:
         if kind not in NETWORK_KINDS:
             stage = self._stage(self.images)
             gates = [stage | {"trees": 2, "depth": 12}, stage | {"recall": 0.95}]
-            forest = {"images": self.images, "store": "../store", "gates": gates, "head": stage, "mlp": mlp}
+            # With fewer samples a node, a neural split's extra weights learn only noise.
+            head = stage | {"samples": stage["leaf_samples"], "node_samples": 4096}
+            forest = {"images": self.images, "store": "../store", "gates": gates, "head": head, "mlp": mlp}
             return Trial(name, self._recipe(kind, None, forest=forest))
         steps = max(EPOCHS * self.images // _BATCH, 100)
         network = {"widths": [16, 32, 64, 96, 96], "convolutions": [0, 1, 1, 1, 1], "channels": 32, "batch": _BATCH}
@@ -82,7 +84,7 @@ class Plan:
             "max_reuse": 1,
         }
         if kind == "hybrid":
-            network |= {"steps": steps // 4, "learning_rate": 1e-3}
+            network |= {"steps": steps // 4, "learning_rate": 1e-3, "crisp_from": 0.3}
         return Trial(name, self._recipe(kind, None, network=network), "dndf" if kind == "hybrid" else None)
 
     def sweep_value(self, name: str, value: float) -> int:
