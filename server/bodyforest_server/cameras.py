@@ -14,6 +14,8 @@ from bodyforest_server.newest import Newest
 log = logging.getLogger(__name__)
 
 RETRY_S = 1.0
+#: What clients are told in place of an error that may hold a path or a detail of the server's.
+SEE_THE_LOG = "the server's log says why"
 _LONGEST_CLIP_GAP_S = 2.0  # a longer pause in a recording is cut to one frame's time
 
 
@@ -94,7 +96,8 @@ class CameraLoop:
                     expected = isinstance(error, BodyforestError | OSError)
                     log.warning("source %s is unavailable: %s", self.name, error, exc_info=not expected)
                 problem = str(error)
-                self._loop.call_soon_threadsafe(self._set_problem, problem)
+                told = problem if self.live and isinstance(error, BodyforestError) else SEE_THE_LOG
+                self._loop.call_soon_threadsafe(self._set_problem, told)
                 self._stopping.wait(RETRY_S)
 
     def _paced(self) -> Iterator[Frame]:

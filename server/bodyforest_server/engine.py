@@ -14,7 +14,7 @@ from bodyforest.sources import open_source
 from bodyforest_models import KINDS, MODEL_NAMES, Backend, Model, load_model, open_backend
 from bodyforest_models.cores import usable_cores
 from bodyforest_models.file import model_path
-from bodyforest_protocol import InputError
+from bodyforest_protocol import Frame, InputError
 
 Value = TypeVar("Value")
 
@@ -31,8 +31,12 @@ class Engine:
     """Clients choose a model by its name here. Only the operator's options ever become a path."""
 
     def __init__(self, model: str, extra_models: Sequence[str], backend: str, threads: int) -> None:
-        self._backend, self._threads = backend, threads
-        self.backend_name = backend  # what `auto` chose, once warm
+        self.backend_name = backend  # `auto` chooses once, or a full GPU would move later streams to the CPU
+        self.failed = asyncio.Event()  # set by any failure but an InputError
+        self.successes = 0
+        self._failures = 0
+        self._threads = threads
+        self._own_frames: list[Frame] = []
         self.models: dict[str, Model] = {}  # by the name that clients use; the first is the server's own
         self._paths: dict[str, Path] = {}
         self._warmed = list(dict.fromkeys(self._offer(spec) for spec in (model, *extra_models)))
@@ -58,13 +62,25 @@ class Engine:
         return name
 
     async def run(self, work: Callable[..., Value], *arguments: Any) -> Value:
-        """Run `work` on a worker. If cancelled, wait for it all the same, since it is using the caller's tracker."""
+        """Run `work`, which tracks a frame, on a worker."""
+        value = await self._on_worker(work, *arguments)
+        self.successes += 1
+        return value
+
+    async def _on_worker(self, work: Callable[..., Value], *arguments: Any) -> Value:
+        """If cancelled, wait for the work all the same, since it is using the caller's tracker."""
         running = asyncio.get_running_loop().run_in_executor(self._workers, work, *arguments)
+        running.add_done_callback(self._note_failure)
         try:
             return await asyncio.shield(running)
         except asyncio.CancelledError:
             await asyncio.gather(running, return_exceptions=True)
             raise
+
+    def _note_failure(self, work: asyncio.Future[Any]) -> None:
+        if not work.cancelled() and not isinstance(work.exception(), InputError | None):
+            self._failures += 1
+            self.failed.set()
 
     @asynccontextmanager
     async def tracker(self, model_name: str, settings: Mapping[str, Any]) -> AsyncIterator[Tracker]:
@@ -74,21 +90,28 @@ class Engine:
         if idle:
             backend = idle.pop()
         else:
-            backend = await self.run(open_backend, model, self._backend, self._threads)
+            backend = await self._on_worker(open_backend, model, self.backend_name, self._threads)
+            self.backend_name = backend.name
+        failures = self._failures
         try:
             yield Tracker(model, backend, **settings)
         finally:
-            idle.append(backend)
+            if self._failures == failures:  # or it may have been left with half-made buffers
+                idle.append(backend)
 
     async def warm_up(self, settings: Mapping[str, Any]) -> None:
         """Compile the kernels, on frames with people in them so that every stage runs."""
         with open_source("demo") as demo:
-            frames = list(itertools.islice(demo, _WARM_UP_FRAMES))
+            self._own_frames = list(itertools.islice(demo, _WARM_UP_FRAMES))
         for name in self._warmed:
             async with self.tracker(name, settings) as tracker:
-                for frame in frames:
+                for frame in self._own_frames:
                     await self.run(tracker.track, frame)
-                self.backend_name = tracker.backend_name
+
+    async def try_own_frame(self) -> None:
+        """Raise if the server's model fails on a frame of the warm-up."""
+        async with self.tracker("default", {}) as tracker:
+            await self.run(tracker.track, self._own_frames[0])
 
     async def check(self, settings: Mapping[str, Any]) -> None:
         """Raise the InputError that a tracker with these settings would."""

@@ -12,7 +12,7 @@ from bodyforest import Tracker
 from bodyforest_protocol import BodyforestError, Frame, InputError, Result, UnavailableError
 from bodyforest_protocol.messages import write_result
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
-from bodyforest_server.cameras import RETRY_S, CameraLoop, Capture
+from bodyforest_server.cameras import RETRY_S, SEE_THE_LOG, CameraLoop, Capture
 from bodyforest_server.engine import Engine, shown
 from bodyforest_server.metrics import Metrics
 from bodyforest_server.newest import Newest
@@ -48,7 +48,7 @@ class Feed:
     ) -> None:
         self.camera, self.model, self.settings = camera, model, settings
         self.newest: Newest[Update] = Newest()
-        self.failure: str | None = None
+        self.failure: str | None = None  # as subscribers are told it
         self._engine, self._metrics = engine, metrics
         self._label = f"{camera.name}/{model}"
         self._subscribers = 0
@@ -69,16 +69,18 @@ class Feed:
                 self._wanted.clear()
 
     async def _run(self) -> None:
+        logged = None
         while True:
             await self._wanted.wait()
             try:
                 async with self._engine.tracker(self.model, self.settings) as tracker:
                     await self._follow(tracker)
             except Exception as error:
-                failure = f"{self.model} failed: {error}"
-                if failure != self.failure:
-                    log.error("%s: %s", self.camera.name, failure, exc_info=not isinstance(error, BodyforestError))
-                self.failure = failure
+                expected = isinstance(error, BodyforestError)
+                if self.failure is None or str(error) != logged:
+                    log.error("%s: %s failed: %s", self.camera.name, self.model, error, exc_info=not expected)
+                logged = str(error)
+                self.failure = f"{self.model} failed: {error if expected else SEE_THE_LOG}"
                 self.newest.publish(None)
                 await asyncio.sleep(RETRY_S)
 

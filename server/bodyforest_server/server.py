@@ -26,6 +26,7 @@ from bodyforest_server.forwarding import Sender, forward
 from bodyforest_server.metrics import Metrics
 from bodyforest_server.places import Places
 from bodyforest_server.service import TokenCheck, TrackingService
+from bodyforest_server.watchdog import Watchdog
 from bodyforest_server.web import Web
 
 log = logging.getLogger(__name__)
@@ -94,6 +95,7 @@ class Server:
         )
         self._health = health.aio.HealthServicer()
         self._changed = asyncio.Event()
+        self._watchdog = Watchdog(self._engine, self._changed.set)
         self._draining = False
 
     @property
@@ -106,12 +108,15 @@ class Server:
 
     def problem(self) -> str | None:
         """Why health is NOT_SERVING, if it is."""
+        lost = sum(camera.problem is not None for camera in self._feeds.cameras.values())
+        return self._own_problem() or (f"{lost} of {len(self._feeds.cameras)} sources unavailable" if lost else None)
+
+    def _own_problem(self) -> str | None:
         if self._draining:
             return "stopping"
         if not self._service.warm.is_set():
             return "warming up"
-        lost = sum(camera.problem is not None for camera in self._feeds.cameras.values())
-        return f"{lost} of {len(self._feeds.cameras)} sources unavailable" if lost else None
+        return "the back end is failing" if self._watchdog.failing else None
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Server"]:
@@ -137,7 +142,8 @@ class Server:
                 camera.start()
             self._service.warm.set()
             await self._publish_health()
-            for work in (self._follow_health(), *(forward(self._feeds.get("", ""), one) for one in config.senders)):
+            forwarders = [forward(self._feeds.get("", ""), sender) for sender in config.senders]
+            for work in (self._follow_health(), self._watchdog.run(), *forwarders):
                 stack.push_async_callback(_cancel, asyncio.create_task(work))
             yield self
 
@@ -153,7 +159,7 @@ class Server:
             await self._publish_health()
 
     async def _publish_health(self) -> None:
-        ready = self._service.warm.is_set() and not self._draining
+        ready = self._own_problem() is None
         serving = dict.fromkeys(("", SERVICE), self.problem() is None)
         serving |= {f"source/{name}": ready and one.problem is None for name, one in self._feeds.cameras.items()}
         status = health_pb2.HealthCheckResponse
