@@ -1,6 +1,7 @@
 """`bodyforest track` and `bodyforest record`, as processes."""
 
 import csv
+import errno
 import json
 import os
 import signal
@@ -12,8 +13,9 @@ from unittest.mock import Mock
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from support.models import random_frame, random_model
-from support.serving import PluggableCamera
+from support.serving import PluggableCamera, SlabBackend, frame
 
 from bodyforest import InputError, Tracker, UnavailableError, open_source
 from bodyforest.sources import write_clip
@@ -65,8 +67,8 @@ def test_a_file_and_maps_leave_standard_output_empty(clip, model, tmp_path):
 
 
 def test_a_bad_frame_gives_one_line_and_keeps_the_old_output(clip, model, tmp_path):
-    frame = clip / "depth/000002.png"
-    frame.write_bytes(frame.read_bytes()[:200])
+    image = clip / "depth/000002.png"
+    image.write_bytes(image.read_bytes()[:200])
     (tmp_path / "a.mp4").write_text("old")
     tracked = run("track", clip, *model, "-o", tmp_path / "a.mp4")
     assert (tracked.returncode, tracked.stderr.count("\n")) == (1, 1)
@@ -159,3 +161,41 @@ def test_a_filling_disk_ends_the_recording_and_keeps_it(tmp_path, monkeypatch):
     with pytest.raises(UnavailableError, match="nearly full"):
         record(tmp_path / "new/take")
     assert open_source(tmp_path / "new/take").frame_count == 3
+
+
+def test_a_filling_disk_ends_tracking_a_camera_and_keeps_the_output(tmp_path, monkeypatch):
+    monkeypatch.setattr("bodyforest.sources.open_source", lambda *_: PluggableCamera())
+    monkeypatch.setattr(TrackerOptions, "tracker", lambda _: Tracker("default", SlabBackend()))
+    monkeypatch.setattr("shutil.disk_usage", Mock(side_effect=[Mock(free=free) for free in (1e9, 1e9, 1e6)]))
+    with pytest.raises(UnavailableError, match="nearly full"):
+        track("realsense", tmp_path / "new/take.jsonl", tracking=TrackerOptions())
+    assert len((tmp_path / "new/take.jsonl").read_text().splitlines()) == 3
+
+
+def test_a_back_end_that_dies_keeps_what_was_tracked_from_a_camera(tmp_path, monkeypatch):
+    backend = SlabBackend()
+    backend.detect = Mock(side_effect=[backend.detect(frame())] * 3 + [UnavailableError("the GPU is gone")])
+    monkeypatch.setattr("bodyforest.sources.open_source", lambda *_: PluggableCamera())
+    monkeypatch.setattr(TrackerOptions, "tracker", lambda _: Tracker("default", backend))
+    with pytest.raises(UnavailableError, match="GPU is gone"):
+        track("realsense", tmp_path / "take.jsonl", tracking=TrackerOptions())
+    assert len((tmp_path / "take.jsonl").read_text().splitlines()) == 3
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_a_failed_write_keeps_a_cameras_frames_and_says_where(tmp_path, monkeypatch, live):
+    save = Image.Image.save
+
+    def save_under_quota(image, path, **options):
+        if int(path.stem) >= 3:
+            raise OSError(errno.EDQUOT, "Disk quota exceeded")
+        save(image, path, **options)
+
+    camera = PluggableCamera()
+    camera.live = live
+    monkeypatch.setattr("bodyforest.sources.open_source", lambda _: camera)
+    monkeypatch.setattr(Image.Image, "save", save_under_quota)
+    with pytest.raises(UnavailableError if live else OSError, match="quota") as caught:
+        record(tmp_path / "take")
+    kept = [(str(folder) in str(caught.value), open_source(folder).frame_count) for folder in tmp_path.iterdir()]
+    assert kept == ([(True, 3)] if live else [])

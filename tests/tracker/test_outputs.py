@@ -104,6 +104,14 @@ def test_maps_are_saved_as_their_indices(tmp_path):
     np.testing.assert_array_equal(Image.open(tmp_path / "maps/people/000000.png"), RESULTS[0].person_map)
 
 
+def test_maps_of_a_new_stream_never_replace_those_of_the_last(tmp_path):
+    with open_maps(tmp_path / "maps") as write:
+        write(FRAME, RESULTS[0])
+        with pytest.raises(InputError, match="already has frame 0"):
+            write(FRAME, replace(RESULTS[0], parts=RESULTS[0].parts + 1, stream_id="new"))
+    np.testing.assert_array_equal(Image.open(tmp_path / "maps/parts/000000.png"), RESULTS[0].parts)
+
+
 def test_drawing_puts_parts_and_joints_where_they_are():
     plain, image = colour_depth(FRAME.depth).astype(int), draw(FRAME, result(one := person()))
     nearest = np.abs(image[-1, 7::5, None, ::-1] - (0.8 * PART_COLOURS + 0.2 * plain[0, 0])).sum(axis=2).argmin(axis=1)

@@ -145,6 +145,7 @@ def test_what_is_missing_is_named(tmp_path):
         (".png", DEPTH),
         (".tif", DEPTH),
         (".tiff", (DEPTH / 1000).astype(np.float32)),
+        (".tiff", DEPTH / 1000),
         (".npy", DEPTH.astype(">u2")),
         (".npy", np.asfortranarray(DEPTH / 1000)),
         (".npy", DEPTH[..., None]),
@@ -248,6 +249,14 @@ def test_a_clip_is_written_whole_or_not_at_all(tmp_path):
     assert not list(tmp_path.iterdir())
     with pytest.raises(InputError, match="already exists"):
         write_clip(clip(tmp_path), [Frame(DEPTH, CAMERA)])
+
+
+def test_a_clip_is_written_only_at_a_rate_that_reads_back(tmp_path):
+    for fps in (0, float("nan")):
+        with pytest.raises(InputError, match="fps must be"):
+            write_clip(tmp_path / "clip", [Frame(DEPTH, CAMERA)], fps)
+    write_clip(tmp_path / "clip", [Frame(DEPTH, CAMERA)], np.float32(12.5))
+    assert open_source(tmp_path / "clip").fps == 12.5
 
 
 def test_two_takes_into_one_folder_are_both_kept(tmp_path):

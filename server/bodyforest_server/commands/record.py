@@ -1,7 +1,6 @@
 """`bodyforest record`."""
 
 import logging
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,9 +11,6 @@ if TYPE_CHECKING:
     from bodyforest_protocol import Frame
 
 log = logging.getLogger(__name__)
-
-#: A recording is finished while there is still room for the frames that wait to be written.
-RESERVE_BYTES = 200 << 20
 
 
 def record(
@@ -28,16 +24,15 @@ def record(
     """Save a camera's depth as a clip folder, losslessly and with true timestamps."""
     from bodyforest.sources import open_source, write_clip
     from bodyforest.sources.stopping import frames_until_stopped
-    from bodyforest_protocol import InputError, UnavailableError
+    from bodyforest_protocol import InputError
     from bodyforest_server.commands.frame_progress import frame_progress
 
     if seconds is not None and not seconds > 0:
         raise InputError(f"--seconds must be above 0, not {seconds:g}")
-    skipped, full = 0, False
+    skipped = 0
 
     def wanted() -> Iterator["Frame"]:
-        nonlocal skipped, full
-        disk = folder if folder.exists() else folder.parent
+        nonlocal skipped
         start = None
         for frame in frames:
             start = frame.timestamp if start is None else start
@@ -46,12 +41,8 @@ def record(
             skipped += opened.skipped_frames
             yield frame
             advance()
-            if full := opened.live and shutil.disk_usage(disk).free < RESERVE_BYTES:
-                return
 
-    with open_source(source) as opened, frames_until_stopped(opened) as frames:
+    with open_source(source) as opened, frames_until_stopped(opened, folder) as frames:
         with frame_progress(opened) as advance:
-            count = write_clip(folder, wanted(), opened.fps)
+            count = write_clip(folder, wanted(), opened.fps, keep_partial=opened.live)
         log.info("frames saved in %s: %d%s", folder, count, f" ({skipped} skipped)" if skipped else "")
-    if full:
-        raise UnavailableError("the recording ended early, since the disk is nearly full")

@@ -42,11 +42,12 @@ def track(
     from bodyforest.sources.stopping import frames_until_stopped
     from bodyforest_server.commands.frame_progress import frame_progress
 
+    failure = None
     with ExitStack() as stack:
         opened = stack.enter_context(open_source(source, parse_camera(camera)))
         if output:
             _spare_the_source(Path(source), output)
-        frames = stack.enter_context(frames_until_stopped(opened))
+        frames = stack.enter_context(frames_until_stopped(opened, *filter(None, (output, maps))))
         pose = tracking.settings().get("camera_to_world")
         writers = [stack.enter_context(open_maps(maps))] if maps else []
         writers += [
@@ -57,12 +58,20 @@ def track(
         count = people = skipped = 0
         start = time.perf_counter()
         for frame in frames:
-            result = replace(tracker.track(frame), skipped_frames=opened.skipped_frames)
+            try:
+                result = replace(tracker.track(frame), skipped_frames=opened.skipped_frames)
+            except Exception as error:
+                if not (opened.live and count):
+                    raise
+                failure = error  # a camera's frames cannot be had again, so the files are finished first
+                break
             for write in writers:
                 write(frame, result)
             count, people, skipped = count + 1, max(people, len(result.people)), skipped + result.skipped_frames
             advance()
         seconds = time.perf_counter() - start
+    if failure:
+        raise failure
     log.info(
         "frames: %d%s in %.1f s on %s; most people at once: %d",
         *(count, f" ({skipped} skipped)" if skipped else "", seconds, tracker.backend_name, people),

@@ -89,9 +89,12 @@ def open_maps(folder: str | Path) -> Iterator[Write]:
                 ("parts", result.parts, PART_COLOURS),
                 ("people", result.person_map, people),
             ):
+                path = partial / name / f"{result.frame_number:06d}.png"
+                if path.exists():
+                    raise InputError(f"{folder} already has frame {result.frame_number}; a folder holds one stream")
                 image = Image.fromarray(indices)
                 image.putpalette(colours.tobytes())
-                (partial / name).mkdir(exist_ok=True)
-                image.save(partial / name / f"{result.frame_number:06d}.png", compress_level=1, bits=8)
+                path.parent.mkdir(exist_ok=True)
+                image.save(path, compress_level=1, bits=8)
 
         yield write

@@ -85,5 +85,6 @@ def _calibration(values: object) -> Calibration:
     return Calibration(Camera(*(values[name] for name in names)), **optional)
 
 
-def write_camera_file(path: Path, camera: Camera, fps: float) -> None:
-    path.write_text(json.dumps({**asdict(camera), "fps": fps, "depth_scale": MILLIMETRE}) + "\n")
+def write_camera_file(path: Path, calibration: Calibration) -> None:
+    values = asdict(calibration)
+    path.write_text(json.dumps(values.pop("camera") | values) + "\n")

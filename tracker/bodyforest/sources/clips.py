@@ -2,7 +2,6 @@
 
 import csv
 import math
-import os
 import re
 import statistics
 from collections import deque
@@ -16,13 +15,14 @@ from pathlib import Path
 from bodyforest.sources.camera_file import Calibration, read_camera_file
 from bodyforest.sources.images import IMAGE_SUFFIXES, read_depth
 from bodyforest.sources.source import Source
+from bodyforest_models.cores import usable_cores
 from bodyforest_protocol import Camera, Frame, InputError
 
 DEPTH_FOLDER = "depth"
 CAMERA_FILE = "camera.json"
 TIMESTAMPS_FILE = "timestamps.csv"
 DEFAULT_FPS = 30.0
-_DECODERS = min(3, os.cpu_count() or 1)  # decoding releases the GIL
+_DECODERS = min(3, usable_cores())  # decoding releases the GIL
 _FRAMES_AHEAD = 2 * _DECODERS
 
 

@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bodyforest_protocol import InputError
+from bodyforest_protocol import InputError, UnavailableError
 
 
 @contextmanager
-def atomic_folder(folder: Path) -> Iterator[Path]:
-    """Yield a hidden folder whose content becomes `folder`'s if the block succeeds. `folder` must be new or empty."""
+def atomic_folder(folder: Path, *, keep_partial: bool = False) -> Iterator[Path]:
+    """Yield a hidden folder whose content becomes `folder`'s if the block succeeds. `folder` must be new or empty.
+
+    A block that fails leaves nothing, unless it was the disk that failed and `keep_partial` is set.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already exists; choose a new folder")
     # An empty folder may be a mount point or the working directory, so it is filled, not replaced.
@@ -19,7 +22,10 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
     partial.mkdir(parents=True)
     try:
         yield partial
-    except BaseException:
+    except BaseException as error:
+        if keep_partial and isinstance(error, OSError):
+            cause = error.strerror or error
+            raise UnavailableError(f"{folder} cannot be finished ({cause}); what was saved is in {partial}") from None
         shutil.rmtree(partial)
         raise
     if folder.exists():  # also where another output has been put there meanwhile

@@ -18,6 +18,10 @@ _MAX_FILE_BYTES = 64 << 20
 _DEPTH_MODES = ("I;16", "I;16B", "I;16L", "F")
 _ONE_TIFF_AT_A_TIME = threading.Lock()  # the settings that silence the libraries are the whole process's
 
+# Pillow takes a TIFF of 64-bit floats, NumPy's usual type, for a damaged one unless its table lists them.
+for _order, _raw_mode in ((TiffImagePlugin.II, "F;64F"), (TiffImagePlugin.MM, "F;64BF")):
+    TiffImagePlugin.OPEN_INFO.setdefault((_order, 1, (3,), 1, (64,), ()), ("F", _raw_mode))
+
 
 def read_depth(path: Path) -> NDArray[Any]:
     """The image as stored: uint16 units or floating-point metres."""
