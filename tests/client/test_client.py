@@ -1,6 +1,7 @@
 import asyncio
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -106,6 +107,16 @@ def test_no_server():
             with pytest.raises(ServerError, match=address) as caught:
                 call()
             assert caught.value.code == grpc.StatusCode.UNAVAILABLE
+
+
+def test_a_server_that_never_answers_is_given_up_on_in_time():
+    with socket.create_server(("127.0.0.1", 0)) as silent, Client(f"127.0.0.1:{silent.getsockname()[1]}") as client:
+        impatience = threading.Timer(15, client.close)  # gRPC by itself would wait for 20 s
+        impatience.start()
+        with pytest.raises(ServerError) as caught:
+            client.info()
+        impatience.cancel()
+    assert caught.value.code == grpc.StatusCode.UNAVAILABLE
 
 
 def test_both_clients_survive_the_server_being_killed_and_restarted():

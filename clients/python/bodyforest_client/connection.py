@@ -98,7 +98,12 @@ class BaseClient:
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._patience_s, self._reconnect_timeout_s = connect_timeout_s, reconnect_timeout_s
         self._closed = False
-        options = (*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not self._address.loopback)))
+        options = (
+            *_CHANNEL_OPTIONS,
+            ("grpc.enable_http_proxy", int(not self._address.loopback)),
+            # Despite its name, how long one attempt waits for a host that does not answer. gRPC's own is 20 s.
+            ("grpc.min_reconnect_backoff_ms", round(1000 * min(20, max(2, connect_timeout_s)))),
+        )
         target = f"dns:///{self._address}"
         if tls is None or tls is False:
             self._channel = self._grpc.insecure_channel(target, options)
