@@ -40,3 +40,10 @@ def expect_array(
 def expect_number(name: str, value: object, kind: type[int] | type[float], low: float, high: float) -> None:
     if isinstance(value, bool) or not isinstance(value, int | kind) or not low <= value <= high:
         raise InputError(f"{name} must be a {'whole ' * (kind is int)}number from {low:g} to {high:g}, not {value!r}")
+
+
+def read_only(depth_mm: U16) -> U16:
+    """A user's array may or may not be writeable, and numba would compile a kernel once for each."""
+    view = depth_mm.view()
+    view.flags.writeable = False
+    return view

@@ -50,8 +50,7 @@ def read_frame(message: pb.Frame) -> Frame:
             f"frame.depth has {len(depth)} bytes, but a width of {camera.width} and a height of {camera.height} "
             f"take {expected} in {pb.DepthEncoding.Name(message.encoding)}"
         )
-    # Copied because numba compiles a kernel again for a read-only array.
-    return Frame(np.frombuffer(depth, dtype).reshape(camera.height, camera.width).copy(), camera, message.timestamp)
+    return Frame(np.frombuffer(depth, dtype).reshape(camera.height, camera.width), camera, message.timestamp)
 
 
 def write_result(result: Result, message: pb.Result, *, maps: bool) -> None:

@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from support.models import mlp_splits, random_frame, random_model
 
-from bodyforest_models import open_backend
+from bodyforest import Camera, Frame, open_source
+from bodyforest_models import load_model, open_backend
 from bodyforest_models.backends.reference import ReferenceBackend
 
 
@@ -45,3 +47,13 @@ keep_present(np.zeros(1, np.int32), 1, np.zeros((1, 1), np.int32), np.zeros(1, n
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     runs = [subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True) for _ in range(2)]
     assert [(run.returncode, run.stderr.count(b"Compiling")) for run in runs] == [(0, 1), (0, 0)]
+
+
+def test_a_back_end_that_ran_out_of_memory_for_one_camera_still_serves_the_one_before(monkeypatch):
+    backend, small = open_backend(load_model("forest"), "cpu"), next(iter(open_source("demo")))
+    before = backend.detect(small)
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr("bodyforest_models.backends.host.PeopleFinder", Mock(side_effect=MemoryError))
+        backend.detect(Frame(np.zeros((48, 64), np.uint16), Camera(64, 48, 100, 100, 32, 24)))
+    assert len(before.positions_m)
+    np.testing.assert_array_equal(backend.detect(small).positions_m, before.positions_m)

@@ -5,7 +5,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support.puppets import CAMERA, J, Stage, box_room, ids, standing
 
-from bodyforest import Camera, Frame, InputError, Tracker
+from bodyforest import Camera, Frame, InputError, Tracker, open_source
+from bodyforest.tracking import planes, reporting
 from bodyforest_models import Detections
 
 
@@ -164,3 +165,12 @@ def test_a_back_end_that_gives_the_wrong_shapes_is_refused(joints, map_shape):
 
     with pytest.raises(InputError, match="back end"):
         Tracker(backend=Wrong()).track(Frame(np.zeros((120, 160)), CAMERA))
+
+
+def test_a_read_only_frame_compiles_no_kernel_a_second_time():
+    tracker, frame = Tracker("forest", "cpu"), next(iter(open_source("demo")))
+    frozen = np.frombuffer(frame.depth.tobytes(), np.uint16).reshape(frame.depth.shape)
+    assert tracker.track(Frame(frozen.copy(), frame.camera)).people
+    compiled = [len(kernel.signatures) for kernel in (planes.sample, reporting.mark_seen)]
+    assert tracker.track(Frame(frozen, frame.camera)).people
+    assert [len(kernel.signatures) for kernel in (planes.sample, reporting.mark_seen)] == compiled

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from bodyforest_kernels.arrays import F32, I32, U16
+from bodyforest_kernels.arrays import F32, I32, read_only
 from bodyforest_kernels.cpu.finder import PeopleFinder
 from bodyforest_kernels.cpu.image import resample
 from bodyforest_kernels.cpu.team import Team
@@ -32,12 +32,13 @@ class HostBackend(ABC):
     def _resample(self, frame: Frame) -> I32:
         """Fill the work image, and return the cells in range."""
         if frame.camera != self._camera:
+            shape, self._camera, self._shape = self._shape, None, (0, 0)  # so that a failure leaves nothing trusted
             self._grid = Grid.of(frame.camera, self._model.focal_px)
-            if self._grid.shape != self._shape:
+            if self._grid.shape != shape:
                 self._allocate()
             self._camera, self._shape = frame.camera, self._grid.shape
         sources = self._grid.y.sources, self._grid.x.sources
-        return self._cells[: resample(_read_only(frame), *sources, self._work, self._cell_mm, self._cells)]
+        return self._cells[: resample(read_only(frame.depth), *sources, self._work, self._cell_mm, self._cells)]
 
     @abstractmethod
     def evidence(self, frame: Frame) -> Evidence:
@@ -46,16 +47,9 @@ class HostBackend(ABC):
     def detect(self, frame: Frame) -> Detections:
         evidence = self.evidence(frame)
         positions_m, confidences = self._finder.find(evidence, self._cell_mm, self._grid)
-        maps = self._finder.maps(_read_only(frame), self._cell_mm, self._grid)
+        maps = self._finder.maps(read_only(frame.depth), self._cell_mm, self._grid)
         return Detections(confidences[:, 0].copy(), positions_m, confidences[:, 1:].copy(), *maps)
 
     def traits(self) -> F32:
         """What the judge saw in the last frame, a row for each candidate; for training it."""
         return self._finder.traits()
-
-
-def _read_only(frame: Frame) -> U16:
-    """A user's array may be either, and numba would compile each kernel once for each."""
-    depth_mm = frame.depth.view()
-    depth_mm.flags.writeable = False
-    return depth_mm

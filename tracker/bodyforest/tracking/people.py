@@ -9,6 +9,7 @@ from bodyforest.tracking import candidates, matching, orientation, presence, rep
 from bodyforest.tracking.settings import Settings
 from bodyforest.tracking.state import JOINT_COUNT, SLOTS, TRACK
 from bodyforest.tracking.vectors import Vector
+from bodyforest_kernels.arrays import read_only
 from bodyforest_models import Detections
 from bodyforest_protocol import Frame, Person
 
@@ -57,7 +58,7 @@ class People:
         seen = np.empty((count, JOINT_COUNT), np.bool_)
         pose, projection = self._settings.pose, self._settings.mounting.projection(frame.camera)
         reporting.describe(tracks, slots, pose, self._turn, projection, positions_m, pixels, turns, confidences)
-        reporting.mark_seen(tracks, slots, pixels, frame.camera.fx, frame.depth, person_map, seen)
+        reporting.mark_seen(tracks, slots, pixels, frame.camera.fx, read_only(frame.depth), person_map, seen)
         return tuple(
             Person(
                 self._ids.item(slot),

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from bodyforest.tracking import planes
 from bodyforest.tracking.vectors import Vector
+from bodyforest_kernels.arrays import read_only
 from bodyforest_models import Detections
 from bodyforest_protocol import Floor, Frame
 
@@ -34,7 +35,8 @@ class Room:
     def update(self, frame: Frame, found: Detections, step_s: float) -> Floor | None:
         """Look at an upright frame, and return the floor if it is known."""
         camera = frame.camera
-        planes.sample(frame.depth, found.person_map, (camera.fx, camera.fy, camera.cx, camera.cy), self._points_m)
+        lens = camera.fx, camera.fy, camera.cx, camera.cy
+        planes.sample(read_only(frame.depth), found.person_map, lens, self._points_m)
         self._since_compared_s += step_s
         if self._since_compared_s >= _COMPARE_S:
             self.camera_is_still = planes.changed_share(self._points_m, self._earlier_m) < _MAX_STILL_CHANGE
