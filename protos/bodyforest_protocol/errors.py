@@ -11,3 +11,8 @@ class InputError(BodyforestError, ValueError):
 
 class UnavailableError(BodyforestError, RuntimeError):
     """A back end, camera, port or optional package cannot be used here."""
+
+
+def how_to_install(extra: str) -> str:
+    """The remedy, for an UnavailableError, when an optional package is missing."""
+    return f"in the checkout, run pip install -c constraints.txt -e '.[{extra}]'"

@@ -13,6 +13,7 @@ from bodyforest.sources import list_cameras
 from bodyforest_kernels.cuda.driver import MIN_CAPABILITY, MIN_CUDA, find_gpu
 from bodyforest_models import Model, open_backend
 from bodyforest_protocol import BodyforestError, Camera, Frame, UnavailableError
+from bodyforest_protocol.errors import how_to_install
 
 #: The packages that each back end runs on.
 _BACKENDS = {"cpu": ("numba", "onnxruntime"), "cuda": ("cupy",), "onnx": ("onnxruntime",)}
@@ -59,7 +60,7 @@ def _cameras() -> str:
 
 def _training() -> str:
     if missing := [package for package in _TRAINING if find_spec(package) is None]:
-        raise UnavailableError(f"lacks {', '.join(missing)}: in the checkout, run pip install '.[train]'")
+        raise UnavailableError(f"lacks {', '.join(missing)}: {how_to_install('train')}")
     return _versions(_TRAINING)
 
 

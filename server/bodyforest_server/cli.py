@@ -83,7 +83,7 @@ register(doctor)
 
 def _cause(error: Exception) -> str | None:
     """The line that a user should see, or None for a fault of ours, which keeps its traceback."""
-    from bodyforest_protocol import BodyforestError
+    from bodyforest_protocol.errors import BodyforestError, how_to_install
 
     if isinstance(error, BodyforestError):
         return str(error)
@@ -91,7 +91,7 @@ def _cause(error: Exception) -> str | None:
         return f"{error.filename}: {error.strerror}" if error.filename and error.strerror else str(error)
     if isinstance(error, ModuleNotFoundError) and (package := str(error.name).partition(".")[0]) in _EXTRAS:
         extra = _EXTRAS[package]
-        return f"this needs {package}, from the `{extra}` extra: in the checkout, run pip install '.[{extra}]'"
+        return f"this needs {package}, from the `{extra}` extra: {how_to_install(extra)}"
     return None
 
 

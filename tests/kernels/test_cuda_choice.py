@@ -35,8 +35,11 @@ except UnavailableError as error:
             {"version": 11080},
             "the NVIDIA driver is too old (Made-up GPU, compute capability 8.6, driver for CUDA 11.8)",
         ),
-        ({}, "CuPy is not installed: in the checkout, run pip install '.[cuda12]'"),
-        ({"version": 13000}, "CuPy is not installed: in the checkout, run pip install '.[cuda13]'"),
+        ({}, "CuPy is not installed: in the checkout, run pip install -c constraints.txt -e '.[cuda12]'"),
+        (
+            {"version": 13000},
+            "CuPy is not installed: in the checkout, run pip install -c constraints.txt -e '.[cuda13]'",
+        ),
     ],
 )
 def test_auto_says_why_once_and_cuda_refuses(tmp_path, driver, cause):

@@ -116,7 +116,7 @@ def test_options_read_the_environment(monkeypatch):
 def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     monkeypatch.setattr(cli, "app", lambda **_: __import__("torch"))
-    assert "pip install '.[train]'" in failure(monkeypatch)
+    assert "pip install -c constraints.txt -e '.[train]'" in failure(monkeypatch)
 
 
 def test_help_imports_nothing_heavy():

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from bodyforest_models.atomic import atomic_path
 from bodyforest_protocol import BodyforestError, InputError, UnavailableError
 from bodyforest_protocol.addresses import Address
+from bodyforest_protocol.errors import how_to_install
 
 if TYPE_CHECKING:
     from bodyforest_training.synthesis import Synthesiser
@@ -33,7 +34,7 @@ def joined_cluster(address: str) -> Iterator[Any]:
     try:
         import ray
     except ImportError:
-        raise UnavailableError("Ray is not installed: in the checkout, run pip install '.[cluster]'") from None
+        raise UnavailableError(f"Ray is not installed: {how_to_install('cluster')}") from None
     try:
         socket.create_connection(head, _CONNECT_S).close()  # Ray itself would keep trying for minutes
         ray.init(str(head), logging_level=logging.ERROR, log_to_driver=False)

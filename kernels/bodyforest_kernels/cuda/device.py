@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from bodyforest_kernels.cuda.compile import Kernel, load
 from bodyforest_kernels.cuda.driver import require_gpu
 from bodyforest_protocol import UnavailableError
+from bodyforest_protocol.errors import how_to_install
 
 #: A contiguous CuPy array.
 DeviceArray = Any
@@ -73,7 +74,7 @@ class Device:
     def __init__(self) -> None:
         gpu = require_gpu()
         self.name = gpu.name
-        self._remedy = f"keep one CuPy, the one from pip install '.[{gpu.extra}]' in the checkout"
+        self._remedy = f"keep one CuPy: remove the others and, {how_to_install(gpu.extra)}"
         try:
             import cupy
 

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from bodyforest_protocol import UnavailableError
+from bodyforest_protocol.errors import how_to_install
 
 MIN_CAPABILITY = (7, 5)
 MIN_CUDA = 12
@@ -62,5 +63,5 @@ def require_gpu() -> Gpu:
     """As `find_gpu`, and CuPy must be installed too."""
     gpu = find_gpu()
     if find_spec("cupy") is None:
-        raise UnavailableError(f"CuPy is not installed: in the checkout, run pip install '.[{gpu.extra}]'")
+        raise UnavailableError(f"CuPy is not installed: {how_to_install(gpu.extra)}")
     return gpu

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bodyforest.sources.camera_file import Calibration
 from bodyforest_protocol import Camera, UnavailableError
+from bodyforest_protocol.errors import how_to_install
 
 
 def sdk() -> Any:
@@ -17,7 +18,7 @@ def sdk() -> Any:
         import pyrealsense2
     except ModuleNotFoundError:
         raise UnavailableError(
-            "RealSense needs pyrealsense2, from the `realsense` extra: in the checkout, run pip install '.[realsense]'"
+            f"RealSense needs pyrealsense2, from the `realsense` extra: {how_to_install('realsense')}"
         ) from None
     except ImportError as error:
         raise UnavailableError(f"pyrealsense2 does not load ({error}); on Debian, apt install libusb-1.0-0") from None
