@@ -19,6 +19,7 @@ PAPER_SCENES = {
     "field_of_view_deg": [58.0, 62.0],
     "sensors": ["structured_light"],
 }
+PROBE_KINDS = tuple(kind for kind in KINDS if kind not in NETWORK_KINDS)
 SAMPLES_AN_IMAGE = 150
 #: How often a network sees each image.
 EPOCHS = 12
@@ -64,15 +65,22 @@ class Plan:
         sizes = {"samples": samples, "leaf_samples": 3 * samples, "leaves": min(max(samples // 60, 8), 150_000)}
         return sizes | {"features": 64, "node_samples": 1024} | changes
 
+    def _head(self, **changes: Any) -> dict[str, Any]:
+        """With fewer samples a node, a neural split's extra weights learn only noise."""
+        return self._stage(self.images, samples=3 * self.images * SAMPLES_AN_IMAGE, node_samples=4096, **changes)
+
+    def alone(self, kind: str) -> Trial:
+        """One of PROBE_KINDS in the paper's setting, where nobody is missed and so only splits and leaves differ."""
+        forest = {"images": self.images, "store": "../store", "head": self._head(background_share=0.0)}
+        return Trial(f"{kind}-alone", self._recipe(kind, PAPER_SCENES, forest=forest))
+
     def kind(self, kind: str, **mlp: Any) -> Trial:
         """One of the six, on the study's furnished rooms."""
         name = "-".join([kind, *mlp])
         if kind not in NETWORK_KINDS:
             stage = self._stage(self.images)
             gates = [stage | {"trees": 2, "depth": 12}, stage | {"recall": 0.95}]
-            # With fewer samples a node, a neural split's extra weights learn only noise.
-            head = stage | {"samples": stage["leaf_samples"], "node_samples": 4096}
-            forest = {"images": self.images, "store": "../store", "gates": gates, "head": head, "mlp": mlp}
+            forest = {"images": self.images, "store": "../store", "gates": gates, "head": self._head(), "mlp": mlp}
             return Trial(name, self._recipe(kind, None, forest=forest))
         steps = max(EPOCHS * self.images // _BATCH, 100)
         network = {"widths": [16, 32, 64, 96, 96], "convolutions": [0, 1, 1, 1, 1], "channels": 32, "batch": _BATCH}
@@ -103,6 +111,7 @@ class Plan:
         everything = [
             *map(self.kind, KINDS),
             *(self.kind("neural", **variant) for variant in NEURAL_VARIANTS.values()),
+            *map(self.alone, PROBE_KINDS),
             *(self.paper(**{name: value}) for name, (_, values) in SWEEPS.items() for value in values),
         ]
         return list({trial.name: trial for trial in everything}.values())

@@ -45,6 +45,7 @@ def markdown(results: Results) -> str:
     tables = [
         _table("The six kinds", kinds, _ACCURACY | _COST),
         _table("The dNDF", trees | {"the forest": kinds["dndf"], "a softmax in its place": kinds["cnn"]}, _ACCURACY),
+        _table("The probe forests, with one person and no background", results["alone"], _ACCURACY),
         _table("The neural forest", results["neural"], _ACCURACY),
         _table("The Kinect paper's setting", {"forest": results["paper"]} | sweeps, _ACCURACY),
     ]

@@ -17,7 +17,7 @@ from bodyforest_models import KINDS, Model, load_model
 from bodyforest_models.atomic import atomic_path
 from bodyforest_training.curves import Curves
 from bodyforest_training.evaluation import FIRST_SCENE, score
-from bodyforest_training.study.plan import NEURAL_VARIANTS, PAPER_SCENES, SWEEPS, Plan, Trial
+from bodyforest_training.study.plan import NEURAL_VARIANTS, PAPER_SCENES, PROBE_KINDS, SWEEPS, Plan, Trial
 from bodyforest_training.synthesis import Scene, SceneSettings, Synthesiser, generate
 from bodyforest_training.training import MODEL_FILE, Job, claim_folder, train_model
 
@@ -67,6 +67,7 @@ class Study:
             "images": plan.images,
             "test_scenes": self.test_scenes,
             "kinds": {kind: self._figures(plan.kind(kind)) | {"median_ms": times_ms[kind]} for kind in KINDS},
+            "alone": {kind: self._figures(plan.alone(kind)) for kind in PROBE_KINDS},
             "paper": self._figures(plan.paper()),
             "sweeps": {
                 name: [{"value": plan.sweep_value(name, v), **self._figures(plan.paper(**{name: v}))} for v in values]
