@@ -14,7 +14,7 @@ from bodyforest_models.names import DEFAULT_KIND, MODEL_NAMES
 from bodyforest_models.tree_of_arrays import Arrays, flatten, rebuild
 from bodyforest_protocol import JOINTS, PARTS, InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 1 << 30
 PRETRAINED = Path(__file__).parent / "pretrained"
 
@@ -32,7 +32,7 @@ def _contents(model: Model) -> tuple[str, Arrays]:
 
 
 def fingerprint(model: Model) -> str:
-    """The checksum in the model's file."""
+    """The checksum that `save_model` writes."""
     return _checksum(*_contents(model))
 
 
@@ -63,6 +63,12 @@ def load_model(model: str | Path) -> Model:
         raise InputError(f"{path} is not a usable model: {error}") from None
 
 
+def format_version(path: Path) -> int:
+    """Of a file that `load_model` accepts."""
+    with safetensors.safe_open(path, "numpy") as file:
+        return int(json.loads(file.metadata()["bodyforest"])["format_version"])
+
+
 @lru_cache(maxsize=len(MODEL_NAMES))
 def _read(path: Path, _version: tuple[int, ...]) -> Model:
     try:
@@ -79,8 +85,11 @@ def _read(path: Path, _version: tuple[int, ...]) -> Model:
         description = dict(json.loads(metadata["bodyforest"]))
     except (ValueError, TypeError, RecursionError):
         raise InputError("its metadata is not a JSON object") from None
-    if (version := description.get("format_version")) != FORMAT_VERSION:
-        raise InputError(f"it has format version {version!r}, and this release reads {FORMAT_VERSION}")
+    if (version := description.get("format_version")) not in range(1, FORMAT_VERSION + 1):
+        raise InputError(f"it has format version {version!r}, and this release reads 1 to {FORMAT_VERSION}")
     if description.get("parts") != list(PARTS) or description.get("joints") != list(JOINTS):
         raise InputError("it names other parts or joints")
-    return rebuild(Model, description.get("model"), arrays)
+    outline = description.get("model")
+    if version == 1 and isinstance(outline, dict) and isinstance(outline.get("decoder"), dict):
+        outline["decoder"]["part_floor"] = 0.0  # all that version 2 added
+    return rebuild(Model, outline, arrays)

@@ -98,6 +98,20 @@ def test_true_evidence_gives_two_touching_people_their_joints(part_share):
     np.testing.assert_array_equal(people.labels.ravel() >> 8, owners + 1)
 
 
+def test_faint_guesses_at_a_part_drag_a_hidden_joint_only_without_a_floor():
+    grid, wrist = Grid.of(Camera(20, 20, 100, 100, 0, 0), 100), JOINTS.index("left_wrist")
+    work, cells = np.full((20, 20), 2000, np.uint16), np.arange(100, dtype=np.int32)
+    slopes = np.stack([cells % 10, cells // 10], axis=1) * 0.02
+    votes = np.zeros((100, 20, 4), np.float32)
+    votes[..., :2], votes[..., 2], votes[..., 3] = (0.2 - 2.5 * slopes)[:, None], 0.5, 1
+    votes[:, wrist, 3] = 1e-4  # behind the back, so nobody is sure
+    parts = 0.95 * np.eye(32)[PARTS.index("left_upper_torso")] + 0.05 * np.eye(32)[PARTS.index("left_wrist")]
+    evidence = s.Evidence(cells, np.tile(parts.astype(np.float32), (100, 1)), votes)
+    for floor, depth_m in ((0.0, 2.039), (0.1, 2.5)):
+        people = find_people(work, evidence, grid, s.Decoder(s.Judge.undecided(), part_share=0.25, part_floor=floor))
+        assert people.positions_m[0, wrist, 2] == pytest.approx(depth_m, abs=1e-3)
+
+
 def test_map_edges_follow_the_depth_and_not_the_grid():
     rows, columns = np.indices((120, 160))
     inside = np.hypot(rows - 60.3, columns - 70.7) < 35

@@ -78,10 +78,10 @@ def test_people_and_maps(open_on, kind):
     assert_same_detections(open_on(model_of(kind)).detect(frame), want)
 
 
-@pytest.mark.parametrize("part_share", [0.0, 1.0])
-def test_each_joint_method_among_many_candidates(open_on, part_share):
+@pytest.mark.parametrize(("part_share", "part_floor"), [(0.0, 0.0), (1.0, 0.0), (0.5, 0.05)])
+def test_each_joint_method_among_many_candidates(open_on, part_share, part_floor):
     model = model_of("forest")
-    model = replace(model, decoder=replace(model.decoder, part_share=part_share))
+    model = replace(model, decoder=replace(model.decoder, part_share=part_share, part_floor=part_floor))
     frame = random_frame(seed=3)
     want = ReferenceBackend(model).detect(frame)
     assert len(want.confidences) > 6

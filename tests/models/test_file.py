@@ -8,6 +8,7 @@ import safetensors.numpy
 from support.models import random_frame, random_model
 
 from bodyforest_models import KINDS, load_model, open_backend, save_model
+from bodyforest_models.file import fingerprint, format_version
 from bodyforest_models.tree_of_arrays import flatten
 from bodyforest_protocol import InputError
 
@@ -38,6 +39,17 @@ def test_a_model_comes_back_whole_and_is_shared(tmp_path, kind):
     assert outline == want_outline and got.keys() == want.keys()
     assert all(got[name].dtype == want[name].dtype and np.array_equal(got[name], want[name]) for name in want)
     assert load_model(path) is load_model(str(path))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_file_of_version_1_opens_whole_with_no_part_floor(tmp_path, kind):
+    description, arrays = read_by_the_specification(saved(tmp_path, kind))
+    assert description["model"]["decoder"].pop("part_floor") == 0
+    write_by_the_specification(old := tmp_path / "old.safetensors", description | {"format_version": 1}, arrays)
+    assert format_version(old) == 1 and fingerprint(load_model(old)) == fingerprint(random_model(kind))
+    write_by_the_specification(old, description, arrays)
+    with pytest.raises(InputError, match="part_floor is missing"):
+        load_model(old)
 
 
 def test_a_replaced_file_is_read_again(tmp_path):
@@ -109,8 +121,8 @@ def test_any_wrong_value_in_the_outline_is_refused_or_harmless(tmp_path, kind):
 
 def test_a_later_format_and_an_unknown_name_are_named(tmp_path):
     description, arrays = read_by_the_specification(path := saved(tmp_path, "cnn"))
-    write_by_the_specification(path, description | {"format_version": 2}, arrays)
-    with pytest.raises(InputError, match="format version 2"):
+    write_by_the_specification(path, description | {"format_version": 3}, arrays)
+    with pytest.raises(InputError, match="format version 3"):
         load_model(path)
     with pytest.raises(InputError, match="give one of default, forest"):
         load_model("frost")

@@ -110,11 +110,13 @@ def _collect_votes(
 
 
 @inlined
-def _collect_parts(parts: F32, surfaces: F32, own: I32, joint: int, gain: np.float32, cloud: F32, count: int) -> int:
+def _collect_parts(
+    parts: F32, surfaces: F32, own: I32, joint: int, gain: np.float32, floor: np.float32, cloud: F32, count: int
+) -> int:
     """Add the cells themselves to a joint's cloud, by their share of its parts. Returns the new count."""
     first, stop = JOINT_PART_STARTS[joint], JOINT_PART_STARTS[joint + 1]
     for member in own[: len(own) * (stop > first)]:
-        i, share = np.uint32(member), np.float32(0)
+        i, share = np.uint32(member), -floor  # a negative mass is too light to be added
         for k in range(first, stop):
             share += parts[i, np.uint32(JOINT_PART_LIST[np.uint32(k)])]
         z = surfaces[i, 2] + np.float32(PART_PUSH_M)
@@ -132,6 +134,7 @@ def place_joints(
     starts: I32,
     vote_gains: F32,
     part_share: float,
+    part_floor: float,
     radius_m: float,
     room: F32,
     joints: F32,
@@ -153,7 +156,9 @@ def place_joints(
             for joint in range(first, stop):
                 cloud, count = clouds[joint - first], counts[joint - first]
                 if part_share > 0:
-                    count = _collect_parts(parts, surfaces, own, joint, np.float32(part_share), cloud, count)
+                    count = _collect_parts(
+                        parts, surfaces, own, joint, np.float32(part_share), np.float32(part_floor), cloud, count
+                    )
                 found, joints[c, joint, 4] = find_modes(cloud, count, radius_m, 0.0, drawn, mode)
                 for axis in range(3):
                     joints[c, joint, axis] = mode[0, axis] if found else anchors[c, axis]

@@ -185,8 +185,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     sort_members(const Tally* __restrict__ tally, const int* __restrict__ listed_cells,
                  const int2* __restrict__ memberships, const int* __restrict__ block_counts,
                  const float4* __restrict__ sights, const float4* __restrict__ parts, const float4* __restrict__ votes,
-                 const float* __restrict__ vote_gains, float part_share, float cell_area, int cells, int2* spans,
-                 float4* __restrict__ joint_points, float* __restrict__ part_areas) {
+                 const float* __restrict__ vote_gains, float part_share, float part_floor, float cell_area, int cells,
+                 int2* spans, float4* __restrict__ joint_points, float* __restrict__ part_areas) {
     constexpr int SLICES = PART_COUNT / 4;
     __shared__ int totals[MAX_CANDIDATES], earlier[MAX_CANDIDATES];
     int place = blockIdx.x * THREADS + threadIdx.x, listed = tally->cells, slice = blockIdx.y;
@@ -226,6 +226,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 #pragma unroll 1
         for (int k = part_starts[joint]; k < part_starts[joint + 1]; k++)
             on_joint += ((const float*)parts)[cell * PART_COUNT + part_list[k]];
+        on_joint = fmaxf(on_joint - part_floor, 0);
         points[totals[membership.x] + rank] = along(sight, PART_PUSH_M, area * on_joint * part_share);
     }
     float* column = part_areas + 4 * slice * cells + first + rank;

@@ -78,7 +78,7 @@ def find_people(
                  anchors, labels, *membership),
         grouping("sort_members", (blocks, PART_COUNT // 4),
                  tally, listed_cells, *membership, sights, *evidence, vote_gains, float(decoder.part_share),
-                 grid.cell_area, cells,
+                 float(decoder.part_floor), grid.cell_area, cells,
                  spans, *members),
         placing("find_joints", (JOINT_COUNT + PART_COUNT, MAX_CANDIDATES), _JOINT_THREADS,
                 spans, anchors, *members, cells, float(decoder.joint_radius_m**-2),

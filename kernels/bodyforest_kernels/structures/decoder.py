@@ -75,9 +75,10 @@ class Decoder:
     member_radius_m: float = 0.6  # how far a cell's vote may miss its person's anchor
     joint_radius_m: float = 0.12
     part_share: float = 0.0  # 0 places joints by offset votes, 1 by mean shift over their parts; between, by both
+    part_floor: float = 0.0  # taken off a part's probability, so that faint guesses do not drag a hidden joint to them
 
     def __post_init__(self) -> None:
-        for name in ("max_background", "part_share"):
+        for name in ("max_background", "part_share", "part_floor"):
             expect_number(name, getattr(self, name), float, 0, 1)
         for name in ("anchor_radius_m", "member_radius_m", "joint_radius_m"):
             expect_number(name, getattr(self, name), float, 0.01, 2)

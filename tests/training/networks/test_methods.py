@@ -51,8 +51,7 @@ def shaken(kind):
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     models = network.head.models
-    for parameter in (models.shared, models.own):  # equally, whatever a unit of the parts' logits is worth
-        parameter.data[..., 80:] /= models.units[80:] * 2**0.5
+    models.own.data[..., 80:] /= models.units[80:]  # equally, whatever a unit of the parts' logits is worth
     network.gate.linear.bias.data.fill_(-1)
     if isinstance(network.head, ForestHead):
         network.head.counts = torch.rand_like(network.head.counts) ** 8

@@ -19,7 +19,7 @@ GATE_LOGIT = math.log(GATE_PROBABILITY / (1 - GATE_PROBABILITY))
 #: What one unit of a trained output is worth: metres for offsets, logits for the weight. It evens out their gradients.
 _VOTE_UNITS = [0.1, 0.1, 0.1, 3.0] * JOINT_COUNT
 #: The same for the parts' logits. A hybrid's have far to go, from a dNDF's sharp leaves, at a low learning rate.
-_SOFTMAX_UNIT, _REFITTED_UNIT = 0.5, 4.0
+_SOFTMAX_UNIT, _REFITTED_UNIT = 1.0, 6.0
 #: The share of a hybrid's part loss that is the dNDF's, which keeps its splits in step with the backbone.
 _ROUTING_LOSS_SHARE = 0.3
 #: The share of the leaves' counts that is renewed each step.
@@ -66,9 +66,9 @@ class GateHead(nn.Module):
 
 
 class LeafModels(nn.Module):
-    """A linear model of the channels for each leaf, held as one shared model, which learns quickly, plus its own.
+    """A linear model of the channels for each leaf: its votes, and then its parts' logits if those have a `part_unit`.
 
-    It gives the votes, and then the parts' logits if they have a `part_unit`.
+    Votes are held as one shared model, which learns quickly, plus the leaf's own. Parts are the leaf's alone.
     """
 
     units: Tensor
@@ -76,17 +76,20 @@ class LeafModels(nn.Module):
     def __init__(self, leaves: int, channels: int, part_unit: float | None) -> None:
         super().__init__()
         units = _VOTE_UNITS + ([part_unit] * PART_COUNT if part_unit else [])
-        self.shared = nn.Parameter(torch.zeros(channels + 1, len(units)))  # the bias is the last row
-        self.shared.data[-1, 3:VOTE_VALUES:4] = -4
-        self.own = nn.Parameter(torch.zeros(leaves, *self.shared.shape))
+        self.shared = nn.Parameter(torch.zeros(channels + 1, VOTE_VALUES))  # the bias is the last row
+        self.shared.data[-1, 3::4] = -4
+        self.own = nn.Parameter(torch.zeros(leaves, channels + 1, len(units)))
         self.register_buffer("units", torch.tensor(units))
+
+    def _widened(self) -> Tensor:
+        return functional.pad(self.shared, (0, len(self.units) - VOTE_VALUES))
 
     def forward(self, channels: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
         """The forest's votes, and each tree's logits. `shares` is (cells, trees, leaves), summing to one in a tree."""
         x = functional.pad(channels, (0, 1), value=1.0)
         narrow = torch.bfloat16  # the outer product is by far the largest array of a step
         outer = (shares.to(narrow).transpose(0, 1)[..., None] * x.to(narrow)[:, None]).flatten(2)
-        values = (x @ self.shared + outer @ self.own.to(narrow).view(len(outer), outer.shape[2], -1)) * self.units
+        values = (x @ self._widened() + outer @ self.own.to(narrow).view(len(outer), outer.shape[2], -1)) * self.units
         return values[..., :VOTE_VALUES].mean(0).view(-1, JOINT_COUNT, 4), values[..., VOTE_VALUES:].transpose(0, 1)
 
     def load(self, leaves: ChannelLeaves) -> None:
@@ -96,13 +99,12 @@ class LeafModels(nn.Module):
         weights[:, : leaves.part_weights.shape[1], VOTE_VALUES:] = leaves.part_weights
         bias = np.c_[leaves.vote_bias, leaves.part_logits][:, None]
         models = torch.tensor(np.concatenate([weights / CEILING, bias], axis=1))[..., : len(self.units)] / self.units
-        self.shared.data = models.mean(0)
-        if len(models) == len(self.own):
-            self.own.data = models - self.shared.data
+        self.shared.data.copy_(models.mean(0)[:, :VOTE_VALUES])
+        self.own.data.copy_((models if len(models) == len(self.own) else models.mean(0)) - self._widened().detach())
 
     def stored(self, fixed_logits: Tensor | None = None) -> ChannelLeaves:
         """Models without parts need `fixed_logits` for them."""
-        models = (self.own + self.shared) * self.units
+        models = (self.own + self._widened()) * self.units
         votes, parts = models[..., :VOTE_VALUES], models[..., VOTE_VALUES:]
         if fixed_logits is not None:
             parts = fixed_logits[:, None]
