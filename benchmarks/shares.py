@@ -115,7 +115,12 @@ def least_ns(name: str, frames: list[Frame], limits: Limits) -> dict[str, tuple[
         work["encode"] = grid_cells * INPUT_CHANNELS, "loads", near
         work["convolutions"] = products, "int8 products", limits.int8_product
         work["walks"] = steps * channels, "int8 products", limits.int8_product
-        work["leaves"] = visits * (channels * VOTE_VALUES + PART_COUNT), "float products", limits.float_product
+        part_rows = 1 + model.head.leaves.part_weights.shape[1]
+        work["leaves"] = (
+            visits * (channels * VOTE_VALUES + part_rows * PART_COUNT),
+            "float products",
+            limits.float_product,
+        )
     return work
 
 
