@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 from support.backends import BACKENDS
-from support.models import random_frame, random_model
+from support.models import channel_leaves, random_frame, random_model
 
 from bodyforest_models import KINDS
 from bodyforest_models.backends.reference import ReferenceBackend
@@ -120,3 +120,14 @@ def test_two_trackers_at_once(open_on, kind):
             want = expected(open_on, kind, frame)
             for got in results:
                 assert_same_detections(got, want)
+
+
+def test_crisp_trees_whose_leaves_have_part_weights(open_on):
+    """As the shipped hybrid's have."""
+    model = model_of("hybrid")
+    count, channels, _ = model.head.leaves.vote_weights.shape
+    leaves = channel_leaves(np.random.default_rng(0), count, channels)
+    model, frame = replace(model, head=replace(model.head, leaves=leaves)), random_frame()
+    want = ReferenceBackend(model).evidence(frame)
+    assert len(want.cells) > 200 and leaves.part_weights.any()
+    assert_same_evidence(open_on(model).evidence(frame), want, "hybrid")
