@@ -22,11 +22,7 @@ class Dice(random.Random):
         return low * math.pow(high / low, self.random())
 
     def pick(self, weights: Mapping[T, float]) -> T:
-        left = self.random() * sum(weights.values())
-        for choice, weight in weights.items():
-            if (left := left - weight) < 0:
-                return choice
-        return max(weights, key=weights.__getitem__)  # reached only by rounding
+        return self.choices(list(weights), list(weights.values()))[0]
 
     def mostly(self, usual: tuple[float, float], allowed: tuple[float, float], share: float) -> float:
         """A value in `allowed`; a `share` of them come from where that overlaps `usual`, if it does."""
