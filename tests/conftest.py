@@ -4,6 +4,10 @@ import signal
 # Tests use tiny networks, on which PyTorch's threads only wait for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# Tests fork beside live servers. gRPC's fork handlers start threads in the child, which now and then crash it before
+# exec (grpc/grpc#43055): Ray then waits in vain for a node. No test uses gRPC in a forked child.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
 # Tests stop our commands with these. Children would inherit their being ignored, as under nohup.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if hasattr(signal, "SIGHUP"):
