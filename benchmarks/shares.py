@@ -12,7 +12,7 @@ from race import Options, shipped
 from report import Report
 
 from bodyforest import Frame, Tracker
-from bodyforest_kernels.cpu import finder, image, leaves, people
+from bodyforest_kernels.cpu import channel_leaves, finder, image, leaves, people
 from bodyforest_kernels.cpu import stages as cpu_stages
 from bodyforest_kernels.cpu import walk as walks
 from bodyforest_kernels.reference.image import cells_in_range
@@ -30,8 +30,8 @@ FUNCTIONS = {
     "convolutions": [(runtime.onnxruntime.InferenceSession, "run_with_iobinding")],
     "walks": [(walks, name) for name in ("walk_mlps", "walk_linear", "keep_present")]
     + [(walks, "pass_thresholds"), (walks, "walk_thresholds")],
-    "leaves": [(leaves, name) for name in ("sparse_parts", "sparse_votes", "crisp_channel_leaves")]
-    + [(leaves, "soft_channel_leaves"), (leaves, "add_softmax_parts"), (cpu, "patch_parts")],
+    "leaves": [(leaves, "sparse_parts"), (leaves, "sparse_votes"), (cpu, "patch_parts")]
+    + [(channel_leaves, name) for name in ("crisp_channel_leaves", "soft_channel_leaves")],
     "people": [(people, name) for name in ("group_cells", "place_joints", "describe", "judge_and_label")],
     "maps": [(finder, "fill_maps")],
 }
@@ -96,6 +96,12 @@ def _steps(model: Model, image: cpu_stages.Image) -> int:
     return steps
 
 
+def _live_channels(backend: cpu.CpuBackend, frame: Frame) -> float:
+    """How many of a cell's channels are not zero, on average over those that reach the head."""
+    cells = backend.evidence(frame).cells
+    return np.count_nonzero(backend.image.channels[cells]) / max(len(cells), 1)
+
+
 def least_ns(name: str, frames: list[Frame], limits: Limits) -> dict[str, tuple[float, str, float]]:
     """For each stage, how much it must do in a frame, of what, and the nanoseconds that one takes at the limit."""
     model = load_model(name)
@@ -115,12 +121,8 @@ def least_ns(name: str, frames: list[Frame], limits: Limits) -> dict[str, tuple[
         work["encode"] = grid_cells * INPUT_CHANNELS, "loads", near
         work["convolutions"] = products, "int8 products", limits.int8_product
         work["walks"] = steps * channels, "int8 products", limits.int8_product
-        part_rows = 1 + model.head.leaves.part_weights.shape[1]
-        work["leaves"] = (
-            visits * (channels * VOTE_VALUES + part_rows * PART_COUNT),
-            "float products",
-            limits.float_product,
-        )
+        live = 1 + np.mean([_live_channels(backend, frame) for frame in frames])
+        work["leaves"] = visits * live * (VOTE_VALUES + PART_COUNT), "float products", limits.float_product
     return work
 
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bodyforest_kernels.arrays import F16, F32, I32, U8, U16
-from bodyforest_kernels.cpu import leaves, walk
+from bodyforest_kernels.arrays import F32, I32, U8, U16
+from bodyforest_kernels.cpu import channel_leaves, leaves, walk
 from bodyforest_kernels.structures import ChannelLeaves, Gate, Head, LinearSplits, SparseLeaves, ThresholdSplits
+from bodyforest_kernels.structures.leaves import PART_COUNT, VOTE_VALUES
 from bodyforest_kernels.structures.stages import Stage
 from bodyforest_kernels.structures.trees import MlpSplits, ProbeSplits, pack_nodes
 
@@ -32,21 +33,32 @@ def _packed(stage: Stage) -> I32:
     return pack_nodes(stage.trees, stage.splits)
 
 
-def _with_bias(weights: F16, bias: F32) -> F32:
-    """Aligned to a cache line, so that no vector load straddles two."""
-    models = np.concatenate([weights, bias[:, None]], axis=1, dtype=np.float32)
+def _aligned(models: F32) -> F32:
+    """A copy that starts on a cache line, so that no vector load straddles two."""
     spare = np.empty(models.size + 16, np.float32)
     aligned = spare[-spare.ctypes.data % 64 // 4 :][: models.size].reshape(models.shape)
     aligned[:] = models
     return aligned
 
 
+def _vote_models(of: ChannelLeaves) -> F32:
+    return np.concatenate([of.vote_bias[:, None], of.vote_weights], axis=1, dtype=np.float32)
+
+
 @lru_cache(_CACHED_STAGES)
-def _leaf_models(of: ChannelLeaves) -> tuple[F32, F32, F32]:
-    """The leaves' fixed distributions (with no rows if they have part weights), part models and vote models."""
+def _crisp_models(of: ChannelLeaves) -> F32:
+    """Votes and parts side by side. Leaves without part weights have zeros there."""
+    models = np.pad(_vote_models(of), [(0, 0), (0, 0), (0, PART_COUNT)])
+    models[:, 0, VOTE_VALUES:] = of.part_logits
+    models[:, 1 : 1 + of.part_weights.shape[1], VOTE_VALUES:] = of.part_weights
+    return _aligned(models)
+
+
+@lru_cache(_CACHED_STAGES)
+def _soft_models(of: ChannelLeaves) -> tuple[F32, F32]:
+    """The leaves' distributions and vote models."""
     shares = np.exp(of.part_logits - of.part_logits.max(1, keepdims=True))
-    shares = (shares / shares.sum(1, keepdims=True))[:, None][:, : of.part_weights.shape[1] == 0]
-    return shares.copy(), _with_bias(of.part_weights, of.part_logits), _with_bias(of.vote_weights, of.vote_bias)
+    return _aligned(shares / shares.sum(1, keepdims=True)), _aligned(_vote_models(of))
 
 
 def _probing(image: Image, splits: ProbeSplits) -> tuple[U16, int, int, int]:
@@ -85,16 +97,12 @@ def run_head(image: Image, cells: I32, head: Head, scratch: I32, parts: F32, vot
     held, splits = head.leaves, head.splits
     if head.min_reach is not None:
         assert isinstance(held, ChannelLeaves) and isinstance(splits, LinearSplits)
-        shares, _, vote_models = _leaf_models(held)
         routing = head.trees.count, head.trees.links, splits.weights, splits.bias, splits.scales, float(head.min_reach)
-        leaves.soft_channel_leaves(image.channels, cells, *routing, shares, vote_models, parts, votes)
+        channel_leaves.soft_channel_leaves(image.channels, cells, *routing, *_soft_models(held), parts, votes)
         return None
     reached = reach_leaves(image, cells, head, scratch)
     if isinstance(held, ChannelLeaves):
-        shares, part_models, vote_models = _leaf_models(held)
-        leaves.crisp_channel_leaves(image.channels, cells, reached, shares, vote_models, parts, votes)
-        if held.part_weights.shape[1]:
-            leaves.add_softmax_parts(image.channels, cells, reached, part_models, parts)
+        channel_leaves.crisp_channel_leaves(image.channels, cells, reached, _crisp_models(held), parts, votes)
     else:
         leaves.sparse_votes(reached, held.votes.joints, held.votes.offsets, held.votes.weights, votes)
         if isinstance(held, SparseLeaves):

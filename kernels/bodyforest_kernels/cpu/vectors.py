@@ -50,34 +50,51 @@ def _dot_bytes(_typing: Any, unsigned: Any, _row: Any, signed: Any, _other_row: 
     return numba.int32(unsigned, numba.intp, signed, numba.intp, numba.intp), generate
 
 
-def _add_product(_typing: Any, out: Any, _row: Any, x: Any, matrices: Any, _which: Any, _rows: Any, width: Any) -> Any:
+def _spread(builder: Any, value: Any) -> Any:
+    one = builder.insert_element(ir.VectorType(value.type, _LANES)(None), value, _INT(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(_INT, _LANES)(None))
+
+
+def _add_rows(
+    _typing: Any, out: Any, _row: Any, _scale: Any, x: Any, rows: Any, _count: Any, matrix: Any, _first: Any, width: Any
+) -> Any:
     if not isinstance(width, numba.types.IntegerLiteral):
         return None
     values = width.literal_value
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        outs, row, factors, data, which, rows, _ = _pointers(context, builder, signature, arguments)
-        vector, offsets = ir.VectorType(ir.FloatType(), _LANES), range(0, values, _LANES)
+        outs, row, scale, factors, picks, count, data, first, _ = _pointers(context, builder, signature, arguments)
 
-        def pieces(matrix: Any, index: Any) -> list[Any]:
-            start = builder.mul(index, index.type(values))
-            return [_vector_at(builder, matrix, builder.add(start, start.type(at)), _LANES) for at in offsets]
+        def pieces(table: Any, index: Any) -> list[Any]:
+            start = builder.gep(table, [builder.mul(index, index.type(values))])
+            return [_vector_at(builder, start, index.type(at), _LANES) for at in range(0, values, _LANES)]
+
+        def add(total: Any, factor: Any, piece: Any) -> None:
+            term = builder.fmul(factor, builder.load(piece, align=4), flags=["contract"])
+            builder.store(builder.fadd(builder.load(total, align=4), term, flags=["contract"]), total, align=4)
 
         targets = pieces(outs, row)
-        totals = [cgutils.alloca_once_value(builder, builder.load(target, align=4)) for target in targets]
-        with cgutils.for_range(builder, rows) as loop:
-            one = builder.insert_element(vector(None), builder.load(builder.gep(factors, [loop.index])), _INT(0))
-            factor = builder.shuffle_vector(one, one, ir.VectorType(_INT, _LANES)(None))
-            for total, piece in zip(
-                totals, pieces(data, builder.add(builder.mul(which, rows), loop.index)), strict=True
-            ):
-                term = builder.fmul(factor, builder.load(piece, align=4), flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-        for total, target in zip(totals, targets, strict=True):
-            builder.store(builder.load(total), target, align=4)
+        totals = [cgutils.alloca_once_value(builder, target.type.pointee(None)) for target in targets]
+        with cgutils.for_range(builder, count) as loop:
+            factor, pick = (builder.load(builder.gep(array, [loop.index])) for array in (factors, picks))
+            factor, pick = _spread(builder, factor), builder.add(first, builder.zext(pick, first.type))
+            for total, piece in zip(totals, pieces(data, pick), strict=True):
+                add(total, factor, piece)
+        for target, total in zip(targets, totals, strict=True):
+            add(target, _spread(builder, scale), total)
         return context.get_dummy_value()
 
-    return numba.void(out, numba.intp, x, matrices, numba.intp, numba.intp, width), generate
+    return numba.void(out, numba.intp, numba.float32, x, rows, numba.intp, matrix, numba.intp, width), generate
+
+
+def _largest(_typing: Any, array: Any, _start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = builder.load(_vector_at(builder, *_pointers(context, builder, signature, arguments), _LANES), align=4)
+        kind = ir.FunctionType(ir.FloatType(), [vector.type])
+        reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fmax.v{_LANES}f32")
+        return builder.call(reduce, [vector], fastmath=["nnan"])
+
+    return numba.float32(array, numba.intp), generate
 
 
 def _divide_by_weights(_typing: Any, votes: Any, _start: Any) -> Any:
@@ -109,8 +126,11 @@ def _prefetch(_typing: Any, array: Any, _index: Any) -> Any:
 
 #: dot_bytes(uint8 matrix, row, int8 matrix, row, length): the dot product of two rows, a multiple of 16 long.
 dot_bytes = intrinsic(_dot_bytes)
-#: add_product(out, row, x, matrices, which, rows, WIDTH): out[row] += x[:rows] @ matrices[which], summed in registers.
-add_product = intrinsic(prefer_literal=True)(_add_product)
+#: add_rows(out, row, scale, x, rows, count, matrix, first, WIDTH), summed in registers:
+#: out[row] += scale * x[:count] @ matrix[first + rows[:count]].
+add_rows = intrinsic(prefer_literal=True)(_add_rows)
+#: largest(floats, flat index): the largest of the 16 that start there.
+largest = intrinsic(_largest)
 #: divide_by_weights(votes, flat index): four weighted sums (x, y, z, weight) become means, with weights of at most 1.
 divide_by_weights = intrinsic(_divide_by_weights)
 #: prefetch(array, flat index): start loading the element's cache line, without waiting for it.

@@ -8,7 +8,7 @@ import onnx
 
 from bodyforest_kernels.structures import Backbone, Conv
 from bodyforest_kernels.structures.backbone import INPUT_CHANNELS
-from bodyforest_models.onnx_graph.builder import Graph, Value
+from bodyforest_models.onnx_graph.builder import Graph, Value, count_up
 
 _UNIT = np.float32(1), np.uint8(0)
 
@@ -21,6 +21,15 @@ def _narrow(tensor: Value) -> Value:
     return tensor.graph.op("QuantizeLinear", tensor, *_UNIT, dtype=np.uint8)
 
 
+def _channels_first(tensor: Value) -> Value:
+    """As Conv is defined. The 8-bit kernels have channels last, so ONNX Runtime cancels every one of these."""
+    return tensor.graph.op("Transpose", tensor, perm=[0, 3, 1, 2])
+
+
+def _channels_last(tensor: Value) -> Value:
+    return tensor.graph.op("Transpose", tensor, perm=[0, 2, 3, 1])
+
+
 def _convolve(source: Value, layer: Conv) -> Value:
     graph, side = source.graph, layer.weights.shape[1]
     weights, bias = (
@@ -31,20 +40,22 @@ def _convolve(source: Value, layer: Conv) -> Value:
     return _narrow(graph.op("Conv", _widen(source), weights, bias, dtype=np.float32, **geometry))
 
 
+def _enlarge(coarse: Value, shape: Value) -> Value:
+    """Pixel x is pixel x // 2. These gathers copy whole pixels; ONNX Runtime's Resize goes a byte at a time."""
+    rows, columns = (count_up(shape.take(axis)) / 2 for axis in (2, 3))
+    return _channels_first(_channels_last(coarse).take(columns, axis=2).take(rows, axis=1))
+
+
 def add_backbone(encoded: Value, backbone: Backbone) -> Value:
     """From (1, rows, columns, 16) to (1, rows, columns, channels)."""
-    graph = encoded.graph
-    tensors = [graph.op("Transpose", encoded, perm=[0, 3, 1, 2])]
+    tensors = [_channels_first(encoded)]
     for layer in backbone.layers:
         source = tensors[layer.source]
         if isinstance(layer, Conv):
             tensors.append(_convolve(source, layer))
         else:
-            # To an odd size too, this mode takes pixel x from x // 2.
-            mode = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-            enlarged = graph.op("Resize", tensors[layer.coarse], None, None, source.shape(), dtype=np.uint8, **mode)
-            tensors.append(_narrow(_widen(source) + _widen(enlarged)))
-    return graph.op("Transpose", tensors[-1], perm=[0, 2, 3, 1])
+            tensors.append(_narrow(_widen(source) + _widen(_enlarge(tensors[layer.coarse], source.shape()))))
+    return _channels_last(tensors[-1])
 
 
 def backbone_graph(backbone: Backbone) -> onnx.ModelProto:

@@ -129,5 +129,10 @@ class Graph:
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="bodyforest")
 
 
+def count_up(stop: Value) -> Value:
+    """0, 1, ... up to a scalar, in int32."""
+    return stop.graph.op("Range", np.int32(0), stop.to(np.int32), np.int32(1))
+
+
 def _value_info(name: str, dtype: type, shape: Sequence[int | str], doc: str) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape, doc)

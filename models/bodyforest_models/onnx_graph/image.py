@@ -13,12 +13,7 @@ from bodyforest_kernels.structures.backbone import (
     STEP_CODES,
     STEP_LIMIT_MM,
 )
-from bodyforest_models.onnx_graph.builder import Value
-
-
-def count_up(stop: Value) -> Value:
-    """0, 1, ... up to a scalar, in int32."""
-    return stop.graph.op("Range", np.int32(0), stop.to(np.int32), np.int32(1))
+from bodyforest_models.onnx_graph.builder import Value, count_up
 
 
 def keep(cells: Value, condition: Value) -> Value:

@@ -9,8 +9,8 @@ from scipy.special import softmax
 from bodyforest_kernels.grid import CELL_PX
 from bodyforest_kernels.structures import ChannelLeaves, Head, LinearSplits, PatchLeaves, SparseLeaves, SparseVotes
 from bodyforest_kernels.structures.leaves import JOINT_COUNT, PART_COUNT, PATCH_GAP_MM, VOTE_UNIT_M, VOTE_VALUES
-from bodyforest_models.onnx_graph.builder import Value
-from bodyforest_models.onnx_graph.image import WorkImage, count_up
+from bodyforest_models.onnx_graph.builder import Value, count_up
+from bodyforest_models.onnx_graph.image import WorkImage
 from bodyforest_models.onnx_graph.walk import soft_reach, walk
 
 
