@@ -41,6 +41,8 @@ def test_a_team_gives_each_job_its_own_answers_whether_its_lanes_are_prompt_or_l
             time.sleep(pause_s * lane)
             return number, lane
 
+        for _ in range(number % 3):
+            team.wake()
         assert team.run(job) == [(number, lane) for lane in range(3)]
 
 

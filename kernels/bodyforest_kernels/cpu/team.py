@@ -28,16 +28,23 @@ _LATE_JOBS, _RESTING_JOBS = 3, 300
 _POSTED, _FINISHED = 0, 16
 
 
+class _Order(NamedTuple):
+    job: Callable[[int], Any] | None  # None only wakes the lane, and gets no answer
+    posted: int
+    spins: bool  # afterwards
+
+
 class _Lane(NamedTuple):
-    jobs: SimpleQueue[tuple[Callable[[int], Any], bool] | None]  # each with whether to spin after it
+    orders: SimpleQueue[_Order | None]
     answers: SimpleQueue[Any]
     counters: I32
 
 
 @kernel
-def _watch(counters: I32, other: int, equal: bool, reads: int) -> bool:
-    """Spin until _POSTED equals another counter, or differs from it. Returns whether that came about."""
-    while reads and (load_afresh(counters, _POSTED) == load_afresh(counters, other)) != equal:
+def _watch(counters: I32, which: int, value: int) -> bool:
+    """Spin until a counter has this value. Returns whether that came about in time."""
+    reads = _PATIENCE
+    while reads and load_afresh(counters, which) != value:
         reads -= 1
     return reads > 0
 
@@ -45,17 +52,19 @@ def _watch(counters: I32, other: int, equal: bool, reads: int) -> bool:
 @kernel
 def _finish(counters: I32, posted: int, spins: bool) -> None:
     counters[_FINISHED] = posted
-    if spins and _watch(counters, _FINISHED, False, _PATIENCE):
-        _watch(counters, _POSTED, False, _HEAD_START)
+    if spins and _watch(counters, _POSTED, posted ^ 1):
+        for _ in range(_HEAD_START):
+            load_afresh(counters, _POSTED)
 
 
 def _serve(number: int, lane: _Lane) -> None:
-    while order := lane.jobs.get():
-        (job, spins), posted = order, int(lane.counters[_POSTED])
-        try:
-            lane.answers.put(job(number))
-        except Exception as error:
-            lane.answers.put(error)
+    while order := lane.orders.get():
+        job, posted, spins = order
+        if job:
+            try:
+                lane.answers.put(job(number))
+            except Exception as error:
+                lane.answers.put(error)
         del order, job  # they hold the team's owner, which could otherwise never be collected
         _finish(lane.counters, posted, spins)
 
@@ -65,17 +74,24 @@ class Team:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._late_jobs = self._resting_jobs = 0
+        self._posted = self._late_jobs = self._resting_jobs = 0
         self._lanes = [_Lane(SimpleQueue(), SimpleQueue(), np.zeros(2 * _FINISHED, np.int32)) for _ in range(size - 1)]
         for number, lane in enumerate(self._lanes, 1):
             threading.Thread(target=_serve, args=(number, lane), name="bodyforest-lane", daemon=True).start()
-            weakref.finalize(self, lane.jobs.put, None)
+            weakref.finalize(self, lane.orders.put, None)
+
+    def wake(self) -> None:
+        """Say that a job is about to come, so that the lanes wake while the caller prepares it."""
+        if not self._resting_jobs:
+            for lane in self._lanes:
+                lane.orders.put(_Order(None, self._posted, True))
 
     def run(self, job: Callable[[int], T]) -> list[T]:
         """Call job(lane) on every lane, and return when all have."""
+        self._posted ^= 1
         for lane in self._lanes:
-            lane.counters[_POSTED] ^= 1
-            lane.jobs.put((job, not self._resting_jobs))
+            lane.counters[_POSTED] = self._posted
+            lane.orders.put(_Order(job, self._posted, not self._resting_jobs))
         try:
             first = job(0)
         finally:
@@ -89,7 +105,7 @@ class Team:
     def _spin_for_lanes(self) -> None:
         if self._resting_jobs:
             self._resting_jobs -= 1
-        elif all(_watch(lane.counters, _FINISHED, True, _PATIENCE) for lane in self._lanes):
+        elif all(_watch(lane.counters, _FINISHED, self._posted) for lane in self._lanes):
             self._late_jobs = 0
         else:
             self._late_jobs += 1

@@ -14,9 +14,6 @@ from bodyforest_models.backends.host import HostBackend
 from bodyforest_models.model import Model
 from bodyforest_protocol import Frame
 
-#: Threads take alternate runs of this many cells through the gates, since people, where the work is, cluster.
-_RUN = 256
-
 
 class CpuBackend(HostBackend):
     name = "cpu"
@@ -47,11 +44,7 @@ class CpuBackend(HostBackend):
 
     def evidence(self, frame: Frame) -> Evidence:
         """The arrays are working buffers, good until the next call."""
-        cells = self._resample(frame)
-        if self._network and len(cells):
-            image.encode(self._work, self._padded, self._encoded)
-            self._network.run_with_iobinding(self._binding)
-        cells = self._pass_gates(cells)
+        cells = self._gate_by_channels(frame) if self._network else self._gate_by_probes(frame)
         head, parts, votes = self._model.head, self._parts[: len(cells)], self._votes[: len(cells)]
 
         def run_head(lane: int) -> I32 | None:
@@ -63,21 +56,28 @@ class CpuBackend(HostBackend):
             self._vote_patches(cells, np.hstack([leaves for leaves in reached if leaves is not None]), head.leaves)
         return Evidence(cells, parts, votes)
 
-    def _pass_gates(self, cells: I32) -> I32:
-        size = self._team.size
+    def _gate_by_channels(self, frame: Frame) -> I32:
+        """A network's gate takes no longer than waking the lanes, so the two go side by side."""
+        assert self._network
+        cells = self._resample(frame)
+        if len(cells):
+            image.encode(self._work, self._padded, self._encoded)
+            self._network.run_with_iobinding(self._binding)
+        self._team.wake()
+        return self._pass_gates(cells, 0)
 
-        def run(lane: int) -> I32:
-            own = cells
-            if size > 1:
-                own = np.concatenate(
-                    [cells[:0], *(cells[i : i + _RUN] for i in range(lane * _RUN, len(cells), size * _RUN))]
-                )
-            for gate in self._model.gates:
-                own = stages.pass_gate(self.image, own, gate, self._scratch[lane])
-            return own
+    def _gate_by_probes(self, frame: Frame) -> I32:
+        """Lanes take alternate cells, since people, where the work is, cluster."""
+        self._team.wake()
+        cells, size = self._resample(frame), self._team.size
+        if size == 1:
+            return self._pass_gates(cells, 0)
+        return np.sort(np.concatenate(self._team.run(lambda lane: self._pass_gates(cells[lane::size].copy(), lane))))
 
-        passed = self._team.run(run)
-        return np.sort(np.concatenate(passed)) if size > 1 else passed[0]
+    def _pass_gates(self, cells: I32, lane: int) -> I32:
+        for gate in self._model.gates:
+            cells = stages.pass_gate(self.image, cells, gate, self._scratch[lane])
+        return cells
 
     def _vote_patches(self, cells: I32, reached: I32, leaves: PatchLeaves) -> None:
         slots = np.full(self._grid.shape, -1, np.int32)
