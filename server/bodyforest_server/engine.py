@@ -2,10 +2,12 @@
 
 import asyncio
 import itertools
+import logging
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,10 +18,14 @@ from bodyforest_models.cores import usable_cores
 from bodyforest_models.file import model_path
 from bodyforest_protocol import Frame, InputError
 
+log = logging.getLogger(__name__)
+
 Value = TypeVar("Value")
 
 _IDLE_BACKENDS = 4  # kept for each model, so that a new stream or a single frame allocates nothing
 _WARM_UP_FRAMES = 5
+#: Work that takes this long has hung. The longest honest wait is for a kind's kernels to compile on a slow processor.
+HUNG_S = 120.0
 
 
 def shown(text: str) -> str:
@@ -30,7 +36,11 @@ def shown(text: str) -> str:
 class Engine:
     """Clients choose a model by its name here. Only the operator's options ever become a path."""
 
-    def __init__(self, model: str, extra_models: Sequence[str], backend: str, threads: int) -> None:
+    def __init__(
+        self, model: str, extra_models: Sequence[str], backend: str, threads: int, on_change: Callable[[], None]
+    ) -> None:
+        self.hung: set[asyncio.Future[Any]] = set()  # `on_change` is called when this changes
+        self._on_change = on_change
         self.backend_name = backend  # `auto` chooses once, or a full GPU would move later streams to the CPU
         self.failed = asyncio.Event()  # set by any failure but an InputError
         self.successes = 0
@@ -69,15 +79,25 @@ class Engine:
 
     async def _on_worker(self, work: Callable[..., Value], *arguments: Any) -> Value:
         """If cancelled, wait for the work all the same, since it is using the caller's tracker."""
-        running = asyncio.get_running_loop().run_in_executor(self._workers, work, *arguments)
-        running.add_done_callback(self._note_failure)
+        loop = asyncio.get_running_loop()
+        running = loop.run_in_executor(self._workers, work, *arguments)
+        running.add_done_callback(partial(self._note_end, loop.call_later(HUNG_S, self._note_hang, running)))
         try:
             return await asyncio.shield(running)
         except asyncio.CancelledError:
             await asyncio.gather(running, return_exceptions=True)
             raise
 
-    def _note_failure(self, work: asyncio.Future[Any]) -> None:
+    def _note_hang(self, work: asyncio.Future[Any]) -> None:
+        log.error("the back end has not answered for %g s", HUNG_S)
+        self.hung.add(work)
+        self._on_change()
+
+    def _note_end(self, alarm: asyncio.TimerHandle, work: asyncio.Future[Any]) -> None:
+        alarm.cancel()
+        if work in self.hung:
+            self.hung.remove(work)
+            self._on_change()
         if not work.cancelled() and not isinstance(work.exception(), InputError | None):
             self._failures += 1
             self.failed.set()

@@ -82,7 +82,8 @@ class Server:
         self._config = config
         self.drain_s = config.drain_s
         self.metrics = Metrics()
-        self._engine = Engine(config.model, config.extra_models, config.backend, config.threads)
+        self._changed = asyncio.Event()
+        self._engine = Engine(config.model, config.extra_models, config.backend, config.threads, self._changed.set)
         self._feeds = Feeds(self._engine, self.metrics)
         self._service = TrackingService(
             self._engine,
@@ -94,7 +95,6 @@ class Server:
             config.max_message_bytes,
         )
         self._health = health.aio.HealthServicer()
-        self._changed = asyncio.Event()
         self._watchdog = Watchdog(self._engine, self._changed.set)
         self._draining = False
 
@@ -116,6 +116,8 @@ class Server:
             return "stopping"
         if not self._service.warm.is_set():
             return "warming up"
+        if self._engine.hung:
+            return "the back end has hung"
         return "the back end is failing" if self._watchdog.failing else None
 
     @asynccontextmanager

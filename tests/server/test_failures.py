@@ -1,8 +1,10 @@
 """A back end or a clip that fails while the server runs."""
 
+import threading
 import time
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from unittest.mock import Mock
 
@@ -59,6 +61,21 @@ def test_health_follows_a_back_end_that_dies_and_returns_with_no_traffic(by):
                 assert (answer.status, answer.read()) == (503, b"NOT_SERVING: the back end is failing\n")
         wait_until(lambda: health(server) == health(server, "source/one") == "SERVING")
         assert client.track_frame(frame()).people
+
+
+def test_health_follows_a_back_end_that_hangs_and_comes_back(monkeypatch):
+    detect, released = SlabBackend.detect, threading.Event()
+    with serving() as server, hasty(server) as client, ThreadPoolExecutor(1) as caller:
+        monkeypatch.setattr("bodyforest_server.engine.HUNG_S", 0.2)
+        monkeypatch.setattr(SlabBackend, "detect", lambda *given: released.wait() and detect(*given))
+        answer = caller.submit(client.track_frame, frame())
+        try:
+            wait_until(lambda: health(server) == "NOT_SERVING")
+            assert server.problem() == "the back end has hung"
+        finally:
+            released.set()
+        assert answer.result().people
+        wait_until(lambda: health(server) == "SERVING")
 
 
 def test_no_input_of_a_client_changes_health():
