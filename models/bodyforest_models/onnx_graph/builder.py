@@ -81,6 +81,14 @@ class Value:
         """`take` for two vectors, which ONNX Runtime does faster this way."""
         return self.graph.op("GatherElements", self, indices)
 
+    def between(self, start: int, stop: int) -> "Value":
+        """A slice of the last axis."""
+        return self.graph.op("Slice", self, [start], [stop], [-1])
+
+    def order(self) -> "Value":
+        """The int32 indices that sort a vector."""
+        return self.graph.op("TopK", self, self.shape(), dtype=np.int64, result=1, largest=0).to(np.int32)
+
     def reshape(self, *shape: int) -> "Value":
         """A 0 keeps that axis's length."""
         return self.graph.op("Reshape", self, shape)
@@ -116,15 +124,17 @@ class Graph:
         self._constants.append(numpy_helper.from_array(array, f"constant_{len(self._constants)}"))
         return Value(self, self._constants[-1].name, array.dtype.type)
 
-    def op(self, operator: str, *inputs: Any, dtype: type | None = None, **attributes: Any) -> Value:
-        """None skips an optional input. The result has the first input's type unless `dtype` is given."""
+    def op(self, operator: str, *inputs: Any, dtype: type | None = None, result: int = 0, **attributes: Any) -> Value:
+        """None skips an optional input. Returns output number `result`, of `dtype` or else the first input's type."""
         values = [given if given is None or isinstance(given, Value) else self.constant(given) for given in inputs]
-        name = f"{operator}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, [v.name if v else "" for v in values], [name], **attributes))
-        return Value(self, name, dtype or next(value.dtype for value in values if value))
+        names = [f"{operator}_{len(self._nodes)}_{output}" for output in range(result + 1)]
+        self._nodes.append(helper.make_node(operator, [v.name if v else "" for v in values], names, **attributes))
+        return Value(self, names[-1], dtype or next(value.dtype for value in values if value))
 
     def finish(self, name: str) -> onnx.ModelProto:
-        graph = helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants)
+        read = {given for node in self._nodes for given in node.input}
+        constants = [constant for constant in self._constants if constant.name in read]  # runtimes warn of others
+        graph = helper.make_graph(self._nodes, name, self._inputs, self._outputs, constants)
         opsets = [helper.make_opsetid("", OPSET)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="bodyforest")
 

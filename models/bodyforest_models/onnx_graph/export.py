@@ -34,8 +34,9 @@ def model_graph(model: Model) -> onnx.ModelProto:
     everywhere = graph.op("ScatterND", background, cells.to(np.int64).expand(1), parts)
     slopes = work.slopes.take(cells)
     rays = graph.op("Concat", slopes, slopes.take([0], axis=1) * 0 + 1, axis=1)
-    depth_m = votes.take([2], axis=2) + (work.depth_mm.take(cells).to(np.float32) / 1000).expand(1, 2)
-    targets_m = rays.expand(1) * depth_m + votes.take([0, 1, 2], axis=2) * (1, 1, 0)
+    depth_m = votes.between(2, 3) + (work.depth_mm.take(cells).to(np.float32) / 1000).expand(1, 2)
+    across_m = votes.between(0, 3) * np.tile((1, 1, 0), (JOINT_COUNT, 1))  # a short last axis would broadcast slowly
+    targets_m = rays.expand(1) * depth_m + across_m
 
     graph.output("parts", work.on_grid(everywhere, PART_COUNT), ("rows", "columns", PART_COUNT), "probabilities")
     graph.output("cells", cells, ("voters",), "row * columns + column of each cell that may be a person")

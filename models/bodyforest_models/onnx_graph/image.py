@@ -1,6 +1,7 @@
 """The graph's first part: the work image, its cells, and the backbone's input. See `reference/image.py`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -67,6 +68,13 @@ class WorkImage:
     def read(self, x: Value, y: Value) -> Value:
         address, inside = self.address(x, y)
         return self.pixels.take(address).where(inside, FAR_MM)
+
+    @cached_property
+    def bordered(self) -> Value:
+        """The pixels as flat floats, in a border of no readings one pixel wide, to which probes can be clipped."""
+        graph = self.pixels.graph
+        image = graph.op("Reshape", self.pixels.to(np.float32), self.grid_shape * CELL_PX)
+        return graph.op("Pad", image, [1, 1, 1, 1], np.float32(FAR_MM)).reshape(-1)
 
     def on_grid(self, rows: Value, *trailing: int) -> Value:
         """From a row a cell to (grid rows, grid columns, *trailing)."""

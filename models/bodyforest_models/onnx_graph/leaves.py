@@ -13,6 +13,8 @@ from bodyforest_models.onnx_graph.builder import Value, count_up
 from bodyforest_models.onnx_graph.image import WorkImage
 from bodyforest_models.onnx_graph.walk import soft_reach, walk
 
+_BLOCK = 32
+
 
 def _filled(like: Value, value: Any, *trailing: int) -> Value:
     """An array with as many rows as `like`."""
@@ -66,24 +68,36 @@ def _sparse_votes(reached: Value, trees: int, votes: SparseVotes) -> Value:
 
 
 def _finish_votes(raw: Value) -> Value:
-    votes = raw.reshape(0, JOINT_COUNT, 4)
-    return raw.graph.op(
-        "Concat", votes.take([0, 1, 2], axis=2), raw.graph.op("Sigmoid", votes.take([3], axis=2)), axis=2
-    )
+    weights = raw.graph.op("Sigmoid", raw)
+    return weights.where(raw.graph.constant(np.arange(VOTE_VALUES) % 4 == 3), raw).reshape(0, JOINT_COUNT, 4)
+
+
+def _products_by_leaf(x: Value, reached: Value, trees: int, weights: NDArray[np.float16]) -> Value:
+    """x[cell] @ weights[reached[cell, tree]], shaped (cells, trees, values).
+
+    Visits are sorted by leaf into blocks that share a matrix. A matrix for each visit would take hundreds of megabytes.
+    """
+    graph, (leaves, _, values) = x.graph, weights.shape
+    leaf = reached.reshape(-1)
+    order = leaf.order()
+    visits = graph.op("ScatterElements", np.zeros(leaves, np.int32), leaf, leaf * 0 + 1, reduction="add")
+    spare = (visits + (_BLOCK - 1)) / _BLOCK * _BLOCK - visits
+    places = count_up(leaf.shape().take(0)) + graph.op("CumSum", spare, 0, exclusive=1).pick(leaf.pick(order))
+    room = graph.op("Expand", np.int32(0), (visits + spare).sum(0).to(np.int64).expand(0))
+    visit_at = graph.op("ScatterElements", room, places, order).reshape(-1, _BLOCK)  # spare places repeat visit 0
+    matrices = graph.constant(weights).to(np.float32).take(leaf.pick(visit_at.take(0, axis=1)))
+    products = (x.take(visit_at / trees) @ matrices).reshape(-1, values)
+    return products.take(graph.op("ScatterElements", order, order, places).reshape(-1, trees))
 
 
 def _crisp_channel_leaves(x: Value, reached: Value, trees: int, leaves: ChannelLeaves) -> tuple[Value, Value]:
-    graph = x.graph
-
-    def linear(weights: NDArray[np.float16], bias: NDArray[np.float32]) -> Value:
-        if not weights.size:
-            return graph.constant(bias).take(reached)
-        models = graph.constant(weights).to(np.float32)
-        product = x.expand(1) @ models.take(0) if len(weights) == 1 else (x.expand(1, 2) @ models.take(reached)).sum(2)
-        return product + graph.constant(bias).take(reached)
-
-    parts = graph.op("Softmax", linear(leaves.part_weights, leaves.part_logits), axis=2)
-    return parts.sum(1) / trees, _finish_votes(linear(leaves.vote_weights, leaves.vote_bias).sum(1) / trees)
+    graph, (count, channels, _) = x.graph, leaves.vote_weights.shape
+    part_weights = leaves.part_weights if leaves.part_weights.size else np.zeros((count, channels, PART_COUNT))
+    weights = np.concatenate([leaves.vote_weights, part_weights], axis=2, dtype=np.float16)
+    bias = graph.constant(np.c_[leaves.vote_bias, leaves.part_logits])
+    sums = _products_by_leaf(x, reached, trees, weights) + bias.take(reached)
+    parts = graph.op("Softmax", sums.between(VOTE_VALUES, VOTE_VALUES + PART_COUNT), axis=2)
+    return parts.sum(1) / trees, _finish_votes(sums.between(0, VOTE_VALUES).sum(1) / trees)
 
 
 def _soft_channel_leaves(x: Value, shares: Value, leaves: ChannelLeaves) -> tuple[Value, Value]:

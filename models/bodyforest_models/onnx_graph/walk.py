@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bodyforest_kernels.grid import CELL_PX, FAR_MM
 from bodyforest_kernels.structures import Gate, LinearSplits, MlpSplits, ThresholdSplits, Trees
 from bodyforest_kernels.structures.stages import Stage
 from bodyforest_kernels.structures.trees import MLP_BIAS_UNIT, PROBE_BITS
@@ -27,9 +26,7 @@ class _ProbeRouter:
         own_mm = work.depth_mm.pick(cells)
         self._scale = (graph.constant(np.int32(splits.scale_mm(work.focal_px))) / own_mm).to(np.float32) / 2**PROBE_BITS
         self._own_mm = own_mm.to(np.float32)
-        # A border of no readings, to which probes beyond the image are clipped.
-        image = graph.op("Reshape", work.pixels.to(np.float32), work.grid_shape * CELL_PX)
-        self._pixels = graph.op("Pad", image, [1, 1, 1, 1], np.float32(FAR_MM)).reshape(-1)
+        self._pixels = work.bordered
         self._places = [(value.pick(cells) + 1).to(np.float32) for value in (work.x, work.y)]
         self._limits, self._stride = [(side + 1).to(np.float32) for side in (work.width, work.height)], work.width + 2
 
