@@ -101,6 +101,7 @@ class TorchBackbone(nn.Module):
     def __init__(self, layers: list[ConvLayer | AddLayer]) -> None:
         super().__init__()
         self.layers = layers
+        self.convolutions = [layer for layer in layers if isinstance(layer, ConvLayer)]
         self._registered = nn.ModuleList(layers)
 
     @classmethod
@@ -133,9 +134,8 @@ class TorchBackbone(nn.Module):
 
     def hold_statistics(self) -> None:
         """Small batches then add no noise. A stored backbone still takes its statistics from the first batch."""
-        for layer in self.layers:
-            if isinstance(layer, ConvLayer):
-                layer.norm.eval()
+        for layer in self.convolutions:
+            layer.norm.eval()
 
     def stored(self) -> Backbone:
         return Backbone(tuple(layer.stored() for layer in self.layers))

@@ -18,7 +18,7 @@ class NetworkRecipe:
 
     trees: int = 2
     depth: int = 6
-    # A trained dNDF routes almost crisply already. Steepening it 4 times, or hardening early, starved its leaves.
+    # A trained dNDF routes almost crisply already, so a hybrid that starts from one may harden at once.
     final_sharpness: float = 1.5  # a hybrid's sigmoids are steepened up to this factor,
     crisp_from: float = 0.92  # until this share of the run, after which its routing is hard
 

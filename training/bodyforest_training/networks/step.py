@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, distributed
 
-from bodyforest_training.networks.backbone import ConvLayer
 from bodyforest_training.networks.feed import Pool
 from bodyforest_training.networks.heads import ForestHead
 from bodyforest_training.networks.network import Network
@@ -19,8 +18,8 @@ _MAX_GRADIENT_NORM = 5.0
 
 def optimisers(network: Network, recipe: NetworkRecipe) -> list[torch.optim.Optimizer]:
     """Muon for the convolutions and Adam for the rest."""
-    matrices = [layer.weights for layer in network.backbone.layers if isinstance(layer, ConvLayer)]
-    norms = [p for layer in network.backbone.layers if isinstance(layer, ConvLayer) for p in layer.norm.parameters()]
+    matrices = [layer.weights for layer in network.backbone.convolutions]
+    norms = [parameter for layer in network.backbone.convolutions for parameter in layer.norm.parameters()]
     heads = [*network.gate.parameters(), *network.head.parameters()]
     backbone = {"share": network.backbone_share}
     return [
