@@ -91,5 +91,5 @@ def _read(path: Path, _version: tuple[int, ...]) -> Model:
         raise InputError("it names other parts or joints")
     outline = description.get("model")
     if version == 1 and isinstance(outline, dict) and isinstance(outline.get("decoder"), dict):
-        outline["decoder"]["part_floor"] = 0.0  # all that version 2 added
+        outline["decoder"] |= {"part_floor": 0.0, "part_pull": 0.0}  # all that version 2 added
     return rebuild(Model, outline, arrays)

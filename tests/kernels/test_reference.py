@@ -80,8 +80,8 @@ def test_mean_shift_finds_each_cluster_heaviest_first_and_ignores_scatter():
     np.testing.assert_allclose(modes[:, :3], centres, atol=0.008)
 
 
-@pytest.mark.parametrize("part_share", [0.0, 1.0])
-def test_true_evidence_gives_two_touching_people_their_joints(part_share):
+@pytest.mark.parametrize(("part_share", "pull"), [(0.0, 0.0), (1.0, 0.0), (1.0, 0.25), (1.0, 1.0)])
+def test_true_evidence_gives_two_touching_people_their_joints(part_share, pull):
     grid = Grid.of(Camera(40, 40, 100, 100, 0, 0), 100)
     work, cells = np.full((40, 40), 2000, np.uint16), np.arange(400, dtype=np.int32)
     slopes = np.stack([cells % 20, cells // 20], axis=1) * 0.02
@@ -91,9 +91,10 @@ def test_true_evidence_gives_two_touching_people_their_joints(part_share):
     votes = np.dstack([joints[..., :2] - slopes[:, None] * joints[..., 2:], joints[..., 2] - 2, np.ones((400, 20))])
     parts = np.eye(32)[np.where(cells == 21, PARTS.index("left_wrist"), PARTS.index("left_upper_torso"))]
     evidence = s.Evidence(cells, parts.astype(np.float32), votes.astype(np.float32))
-    people = find_people(work, evidence, grid, s.Decoder(s.Judge.undecided(), part_share=part_share))
+    people = find_people(work, evidence, grid, s.Decoder(s.Judge.undecided(), part_share=part_share, part_pull=pull))
     if part_share:
-        truth[0, JOINTS.index("left_wrist")] = np.array([0.02, 0.02, 1]) * 2.039
+        wrist = truth[0, JOINTS.index("left_wrist")]
+        wrist[:] = pull * wrist + (1 - pull) * np.array([0.02, 0.02, 1]) * 2.039
     np.testing.assert_allclose(people.positions_m, truth, atol=1e-4)
     np.testing.assert_array_equal(people.labels.ravel() >> 8, owners + 1)
 

@@ -78,10 +78,10 @@ def test_people_and_maps(open_on, kind):
     assert_same_detections(open_on(model_of(kind)).detect(frame), want)
 
 
-@pytest.mark.parametrize(("part_share", "part_floor"), [(0.0, 0.0), (1.0, 0.0), (0.5, 0.05)])
-def test_each_joint_method_among_many_candidates(open_on, part_share, part_floor):
+@pytest.mark.parametrize(("share", "floor", "pull"), [(0.0, 0.0, 0.0), (1.0, 0.0, 0.0), (0.5, 0.05, 0.3)])
+def test_each_joint_method_among_many_candidates(open_on, share, floor, pull):
     model = model_of("forest")
-    model = replace(model, decoder=replace(model.decoder, part_share=part_share, part_floor=part_floor))
+    model = replace(model, decoder=replace(model.decoder, part_share=share, part_floor=floor, part_pull=pull))
     frame = random_frame(seed=3)
     want = ReferenceBackend(model).detect(frame)
     assert len(want.confidences) > 6

@@ -42,9 +42,9 @@ def test_a_model_comes_back_whole_and_is_shared(tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_file_of_version_1_opens_whole_with_no_part_floor(tmp_path, kind):
+def test_a_file_of_version_1_opens_whole_with_no_part_floor_or_pull(tmp_path, kind):
     description, arrays = read_by_the_specification(saved(tmp_path, kind))
-    assert description["model"]["decoder"].pop("part_floor") == 0
+    assert [description["model"]["decoder"].pop(name) for name in ("part_floor", "part_pull")] == [0, 0]
     write_by_the_specification(old := tmp_path / "old.safetensors", description | {"format_version": 1}, arrays)
     assert format_version(old) == 1 and fingerprint(load_model(old)) == fingerprint(random_model(kind))
     write_by_the_specification(old, description, arrays)

@@ -49,7 +49,7 @@ class PeopleFinder:
             self._starts,
         )
         groups, joints = (self._surfaces, self._anchors[:found], self._members, self._starts), self._joints[:found]
-        voting = self._vote_gains, float(decoder.part_share), float(decoder.part_floor), float(decoder.joint_radius_m)
+        voting = self._vote_gains, decoder.part_rule, float(decoder.joint_radius_m)
 
         def place(lane: int) -> None:
             share = self._team.share(JOINT_COUNT, lane)

@@ -31,6 +31,8 @@ from bodyforest_kernels.structures.leaves import JOINT_COUNT, PART_COUNT
 
 #: Joints whose votes are collected in one pass over a person's cells. More save reads, and need more room.
 JOINTS_A_PASS = 10
+#: A decoder's part_share, part_floor and part_pull.
+PartRule = tuple[float, float, float]
 
 
 @inlined
@@ -111,16 +113,20 @@ def _collect_votes(
 
 @inlined
 def _collect_parts(
-    parts: F32, surfaces: F32, own: I32, joint: int, gain: np.float32, floor: np.float32, cloud: F32, count: int
+    parts: F32, votes: F32, surfaces: F32, own: I32, joint: int, rule: PartRule, cloud: F32, count: int
 ) -> int:
     """Add the cells themselves to a joint's cloud, by their share of its parts. Returns the new count."""
+    gain, floor, pull = np.float32(rule[0]), np.float32(rule[1]), np.float32(rule[2])
     first, stop = JOINT_PART_STARTS[joint], JOINT_PART_STARTS[joint + 1]
+    push_m = np.float32(PART_PUSH_M) * (np.float32(1) - pull)
     for member in own[: len(own) * (stop > first)]:
-        i, share = np.uint32(member), -floor  # a negative mass is too light to be added
+        i, share = np.uint32(member), -floor
         for k in range(first, stop):
             share += parts[i, np.uint32(JOINT_PART_LIST[np.uint32(k)])]
-        z = surfaces[i, 2] + np.float32(PART_PUSH_M)
-        count = add_point(cloud, count, surfaces[i, 0] * z, surfaces[i, 1] * z, z, surfaces[i, 3] * share * gain)
+        if share > 0:
+            z = surfaces[i, 2] + push_m + pull * votes[i, joint, 2]
+            x, y = surfaces[i, 0] * z + pull * votes[i, joint, 0], surfaces[i, 1] * z + pull * votes[i, joint, 1]
+            count = add_point(cloud, count, x, y, z, surfaces[i, 3] * share * gain)
     return count
 
 
@@ -133,8 +139,7 @@ def place_joints(
     members: I32,
     starts: I32,
     vote_gains: F32,
-    part_share: float,
-    part_floor: float,
+    part_rule: PartRule,
     radius_m: float,
     room: F32,
     joints: F32,
@@ -155,10 +160,8 @@ def place_joints(
             _collect_votes(votes, surfaces, own, vote_gains, first, stop, clouds, counts)
             for joint in range(first, stop):
                 cloud, count = clouds[joint - first], counts[joint - first]
-                if part_share > 0:
-                    count = _collect_parts(
-                        parts, surfaces, own, joint, np.float32(part_share), np.float32(part_floor), cloud, count
-                    )
+                if part_rule[0] > 0:
+                    count = _collect_parts(parts, votes, surfaces, own, joint, part_rule, cloud, count)
                 found, joints[c, joint, 4] = find_modes(cloud, count, radius_m, 0.0, drawn, mode)
                 for axis in range(3):
                     joints[c, joint, axis] = mode[0, axis] if found else anchors[c, axis]

@@ -89,7 +89,8 @@ def _add_rows(
 
 def _largest(_typing: Any, array: Any, _start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = builder.load(_vector_at(builder, *_pointers(context, builder, signature, arguments), _LANES), align=4)
+        data, start = _pointers(context, builder, signature, arguments)
+        vector = builder.load(_vector_at(builder, data, start, _LANES), align=4)
         kind = ir.FunctionType(ir.FloatType(), [vector.type])
         reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fmax.v{_LANES}f32")
         return builder.call(reduce, [vector], fastmath=["nnan"])

@@ -185,8 +185,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     sort_members(const Tally* __restrict__ tally, const int* __restrict__ listed_cells,
                  const int2* __restrict__ memberships, const int* __restrict__ block_counts,
                  const float4* __restrict__ sights, const float4* __restrict__ parts, const float4* __restrict__ votes,
-                 const float* __restrict__ vote_gains, float part_share, float part_floor, float cell_area, int cells,
-                 int2* spans, float4* __restrict__ joint_points, float* __restrict__ part_areas) {
+                 const float* __restrict__ vote_gains, float part_share, float part_floor, float part_pull,
+                 float cell_area, int cells, int2* spans, float4* __restrict__ joint_points,
+                 float* __restrict__ part_areas) {
     constexpr int SLICES = PART_COUNT / 4;
     __shared__ int totals[MAX_CANDIDATES], earlier[MAX_CANDIDATES];
     int place = blockIdx.x * THREADS + threadIdx.x, listed = tally->cells, slice = blockIdx.y;
@@ -227,7 +228,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         for (int k = part_starts[joint]; k < part_starts[joint + 1]; k++)
             on_joint += ((const float*)parts)[cell * PART_COUNT + part_list[k]];
         on_joint = fmaxf(on_joint - part_floor, 0);
-        points[totals[membership.x] + rank] = along(sight, PART_PUSH_M, area * on_joint * part_share);
+        float4 pulled = part_pull * vote;
+        pulled.z += (1 - part_pull) * PART_PUSH_M;
+        points[totals[membership.x] + rank] = target(sight, pulled, area * on_joint * part_share);
     }
     float* column = part_areas + 4 * slice * cells + first + rank;
     column[0] = areas.x, column[cells] = areas.y, column[2 * cells] = areas.z, column[3 * cells] = areas.w;

@@ -116,7 +116,8 @@ def find_people(work: U16, evidence: Evidence, grid: Grid, decoder: Decoder) -> 
         for joint in range(JOINT_COUNT):
             on_joint = parts[own][:, JOINT_PART_LIST[JOINT_PART_STARTS[joint] : JOINT_PART_STARTS[joint + 1]]].sum(1)
             on_joint = np.maximum(on_joint - decoder.part_floor, 0)
-            points = np.concatenate([targets[own, joint], rays[own] * (depth_m[own] + PART_PUSH_M)])
+            voted, pushed = targets[own, joint], rays[own] * (depth_m[own] + PART_PUSH_M)
+            points = np.concatenate([voted, pushed + decoder.part_pull * (voted - pushed)])
             vote_masses = presence[own, 0] * votes[own, joint, 3] * decoder.vote_gains[joint]
             masses = np.concatenate([vote_masses, areas[own, 0] * on_joint * decoder.part_share])
             modes = find_modes(points, masses, decoder.joint_radius_m, JOINT_SAMPLES, 1, 0)

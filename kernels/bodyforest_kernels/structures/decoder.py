@@ -76,15 +76,21 @@ class Decoder:
     joint_radius_m: float = 0.12
     part_share: float = 0.0  # 0 places joints by offset votes, 1 by mean shift over their parts; between, by both
     part_floor: float = 0.0  # taken off a part's probability, so that faint guesses do not drag a hidden joint to them
+    part_pull: float = 0.0  # how far a part's point is moved from PART_PUSH_M behind its cell to the cell's own vote
 
     def __post_init__(self) -> None:
-        for name in ("max_background", "part_share", "part_floor"):
+        for name in ("max_background", "part_share", "part_floor", "part_pull"):
             expect_number(name, getattr(self, name), float, 0, 1)
         for name in ("anchor_radius_m", "member_radius_m", "joint_radius_m"):
             expect_number(name, getattr(self, name), float, 0.01, 2)
         expect_number("min_anchor_mass", self.min_anchor_mass, float, 1e-6, 1)
         if self.max_background == 1:
             raise InputError("max_background must be less than 1")
+
+    @property
+    def part_rule(self) -> tuple[float, float, float]:
+        """As the kernels take it."""
+        return float(self.part_share), float(self.part_floor), float(self.part_pull)
 
     @property
     def vote_gains(self) -> F32:

@@ -3,6 +3,8 @@
 ONNX Runtime fuses these into 8-bit kernels on a CPU, and other providers can run them as they stand.
 """
 
+from typing import Any
+
 import numpy as np
 import onnx
 
@@ -36,7 +38,7 @@ def _convolve(source: Value, layer: Conv) -> Value:
         graph.op("DequantizeLinear", array, layer.scales, np.zeros(len(array), array.dtype), axis=0, dtype=np.float32)
         for array in (layer.weights.transpose(0, 3, 1, 2), layer.bias)
     )
-    geometry = {"kernel_shape": [side] * 2, "pads": [side // 2] * 4, "strides": [layer.stride] * 2}
+    geometry: dict[str, Any] = {"kernel_shape": [side] * 2, "pads": [side // 2] * 4, "strides": [layer.stride] * 2}
     return _narrow(graph.op("Conv", _widen(source), weights, bias, dtype=np.float32, **geometry))
 
 
