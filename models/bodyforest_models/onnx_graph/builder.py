@@ -86,8 +86,10 @@ class Value:
         return self.graph.op("Slice", self, [start], [stop], [-1])
 
     def order(self) -> "Value":
-        """The int32 indices that sort a vector."""
-        return self.graph.op("TopK", self, self.shape(), dtype=np.int64, result=1, largest=0).to(np.int32)
+        """The indices that sort a vector of int32. One more is sorted and dropped, since TopK refuses to take none."""
+        longer = self.graph.op("Pad", self, [0, 1], np.int32(np.iinfo(np.int32).max))
+        indices = self.graph.op("TopK", longer, longer.shape(), dtype=np.int64, result=1, largest=0)
+        return indices.between(0, -1).to(np.int32)
 
     def reshape(self, *shape: int) -> "Value":
         """A 0 keeps that axis's length."""
