@@ -138,5 +138,5 @@ class Engine:
         async with self.tracker("default", settings):
             pass
 
-    def close(self) -> None:
-        self._workers.shutdown()
+    async def close(self) -> None:
+        await asyncio.to_thread(self._workers.shutdown)

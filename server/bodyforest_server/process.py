@@ -13,11 +13,14 @@ import webbrowser
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from bodyforest_server.engine import HUNG_S
 from bodyforest_server.server import Config, Server
 
 log = logging.getLogger(__name__)
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+#: After the drain, for the other calls to end, when the back end is known to have hung.
+_LAST_WORDS_S = 1.0
 
 
 def run_server(config: Config, work: Callable[[Server], Awaitable[None]]) -> None:
@@ -47,6 +50,7 @@ async def _serve(config: Config, work: Callable[[Server], Awaitable[None]]) -> N
             signal.signal(number, signal.SIG_DFL)
         server.drain_s = drain_s
         task.cancel()
+        loop.call_later(drain_s + (_LAST_WORDS_S if server.hung else HUNG_S), _abandon_the_back_end)
 
     for number in signals:
         loop.add_signal_handler(number, stop, config.drain_s if number == signal.SIGTERM else 0.0)
@@ -55,6 +59,12 @@ async def _serve(config: Config, work: Callable[[Server], Awaitable[None]]) -> N
         log.info("serving %s on %s at %s", server.model_name, server.backend_name, server.address)
         log.info("%s at %s", "viewer and metrics" if config.viewer else "metrics", server.http_url)
         await work(server)
+
+
+def _abandon_the_back_end() -> None:
+    """No thread can be stopped from outside, and Python would wait at its exit for the one that has hung."""
+    log.error("exiting without the back end, which has hung")
+    os._exit(1)
 
 
 def open_browser(url: str) -> None:

@@ -106,6 +106,10 @@ class Server:
     def model_name(self) -> str:
         return self._engine.resolve("default")
 
+    @property
+    def hung(self) -> bool:
+        return bool(self._engine.hung)
+
     def problem(self) -> str | None:
         """Why health is NOT_SERVING, if it is."""
         lost = sum(camera.problem is not None for camera in self._feeds.cameras.values())
@@ -116,7 +120,7 @@ class Server:
             return "stopping"
         if not self._service.warm.is_set():
             return "warming up"
-        if self._engine.hung:
+        if self.hung:
             return "the back end has hung"
         return "the back end is failing" if self._watchdog.failing else None
 
@@ -124,7 +128,7 @@ class Server:
     async def running(self) -> AsyncIterator["Server"]:
         config = self._config
         async with AsyncExitStack() as stack:
-            stack.callback(self._engine.close)
+            stack.push_async_callback(self._engine.close)
             await self._engine.check(config.defaults)
             for name, served in config.sources.items():
                 settings = {**config.defaults, **served.settings}

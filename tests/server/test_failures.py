@@ -13,12 +13,14 @@ import numpy as np
 import pytest
 from support.serving import (
     FAULTY_MM,
+    HANGING_MM,
     PluggableCamera,
     SlabBackend,
     frame,
     frames,
     health,
     metric,
+    server_process,
     serving,
     wait_until,
 )
@@ -76,6 +78,16 @@ def test_health_follows_a_back_end_that_hangs_and_comes_back(monkeypatch):
             released.set()
         assert answer.result().people
         wait_until(lambda: health(server) == "SERVING")
+
+
+def test_sigterm_ends_a_server_whose_back_end_has_hung(monkeypatch):
+    monkeypatch.setenv("HUNG_S", "1")
+    with ThreadPoolExecutor(1) as caller, server_process("--drain-seconds", 0) as server, hasty(server) as client:
+        answer = caller.submit(client.track_frame, Frame(np.full_like(FAULTY.depth, HANGING_MM), FAULTY.camera))
+        wait_until(lambda: health(server) == "NOT_SERVING")
+        server.terminate()
+        assert server.wait(60) == 1 and "which has hung" in server.stderr.read()
+        assert answer.exception()
 
 
 def test_no_input_of_a_client_changes_health():

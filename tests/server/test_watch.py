@@ -188,6 +188,6 @@ def test_a_realsense_camera_comes_and_goes_through_the_real_sdk(monkeypatch):
             attached.append(realsense.SoftwareCamera())
             sender.results.clear()
             wait_until(lambda: attached[0].expose(np.full((48, 64), 2000)) or any(one.people for one in sender.results))
-            assert health(server) == "SERVING"
+            wait_until(lambda: attached[0].expose(np.full((48, 64), 2000)) or health(server) == "SERVING")
             attached.clear()
         wait_until(lambda: health(server) == "NOT_SERVING")

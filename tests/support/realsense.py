@@ -3,6 +3,8 @@
 import os
 import threading
 import time
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import numpy as np
 import pyrealsense2 as rs
@@ -39,12 +41,6 @@ class SoftwareCamera:
         frame.profile = self.profiles[0].as_video_stream_profile()
         self.sensor.on_video_frame(frame)
 
-    def wait_until_started(self):
-        while not self.sensor.get_active_streams():
-            time.sleep(0.005)
-        time.sleep(0.1)  # the SDK shows that a sensor is open, but not that it has started
-        return True
-
     def record(self, path, depths, timestamps):
         recorder = rs.recorder(str(path), self.device)
         self.sensor.open(self.profiles[0])
@@ -62,6 +58,21 @@ def plug_in(monkeypatch):
     cameras = []
     monkeypatch.setattr(realsense, "attached_devices", lambda: [camera.device for camera in cameras])
     return cameras
+
+
+@contextmanager
+def once_started(action):
+    """Call `action` as soon as a live source has started its sensor. The SDK itself does not show that."""
+    streaming = realsense.streaming
+
+    @contextmanager
+    def then_act(*arguments):
+        with streaming(*arguments) as stop:
+            action()
+            yield stop
+
+    with patch.object(realsense, "streaming", then_act):
+        yield
 
 
 def _stream(uid, width, height, fps):

@@ -39,6 +39,7 @@ CAMERA = Camera(160, 120, 100.0, 100.0, 79.5, 59.5)
 ANY_PORT = Address("127.0.0.1", 0)
 CLIP_FRAMES = 20
 FAULTY_MM = 13  # a first pixel that makes the back end fail
+HANGING_MM = FAULTY_MM + 1  # and it never returns from one that starts with this
 
 
 def frame(index=0, camera=CAMERA, timestamp=None):
@@ -68,6 +69,8 @@ class SlabBackend:
         self.calls.append(frame.timestamp)
         if frame.depth[0, 0] == FAULTY_MM:
             raise ZeroDivisionError("a secret detail")
+        if frame.depth[0, 0] == HANGING_MM:
+            threading.Event().wait()
         near = (frame.depth > 0) & (frame.depth < 3000)
         count = int(near.any())
         positions = np.zeros((count, 20, 3), np.float32)
@@ -226,7 +229,9 @@ def wait_until(condition):
 
 
 if __name__ == "__main__":
+    from bodyforest_server import engine
     from bodyforest_server.cli import main
 
+    engine.HUNG_S = float(os.environ.get("HUNG_S", engine.HUNG_S))
     with stand_ins():
         main()

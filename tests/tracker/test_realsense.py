@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from bodyforest.sources import list_cameras, realsense
 
 rs = pytest.importorskip("pyrealsense2", exc_type=ImportError)
 
-from support.realsense import USB2_MODES, USB3_MODES, SoftwareCamera, plug_in  # noqa: E402
+from support.realsense import USB2_MODES, USB3_MODES, SoftwareCamera, once_started, plug_in  # noqa: E402
 
 BAG = Path(__file__).parents[3] / "shared/data/d435_no_person.bag"
 DEPTHS = np.random.default_rng(0).integers(0, 65536, (60, 48, 64)).astype(np.uint16)
@@ -35,12 +34,9 @@ def recording(tmp_path_factory):
 
 
 def start(source, camera, **exposure):
-    frames = iter(source)
-    exposing = threading.Thread(target=lambda: camera.wait_until_started() and camera.expose(DEPTHS[0], **exposure))
-    exposing.start()
-    first = next(frames)
-    exposing.join()
-    return frames, first
+    with once_started(lambda: camera.expose(DEPTHS[0], **exposure)):
+        frames = iter(source)
+        return frames, next(frames)
 
 
 def test_the_sdk_can_be_asked_for_cameras():
