@@ -11,7 +11,7 @@ torch = pytest.importorskip("torch")
 from bodyforest_kernels.structures import Conv, Decoder, Judge
 from bodyforest_models import load_model
 from bodyforest_protocol import InputError
-from bodyforest_training.networks import trainer
+from bodyforest_training.networks import feed, trainer
 from bodyforest_training.networks.feed import feeding, make_batch
 from bodyforest_training.networks.network import Network
 from bodyforest_training.networks.recipe import NetworkRecipe
@@ -96,6 +96,12 @@ def test_worker_processes_feed_the_scenes_in_order():
         pool.refill(4)
         for got, want in zip(pool.batch(torch.arange(4)), make_batch(SCENES, range(6, 10)), strict=True):
             assert torch.equal(got, want)
+
+
+def test_a_worker_leaves_its_queue_no_copy_to_make(monkeypatch):
+    assert not any(tensor.is_shared() for tensor in feed._Chunks(SCENES, 2)[0])
+    monkeypatch.setattr(feed, "get_worker_info", object)
+    assert all(tensor.is_shared() for tensor in feed._Chunks(SCENES, 2)[0])
 
 
 def test_a_folder_is_never_resumed_under_another_recipe(tmp_path):

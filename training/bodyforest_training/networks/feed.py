@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, get_worker_info
 
 from bodyforest_kernels.cpu.image import encode, padded_work
 from bodyforest_kernels.grid import CELL_PX
@@ -49,7 +49,11 @@ class _Chunks(Dataset[Batch]):
         self._scenes, self._size = scenes, size
 
     def __getitem__(self, chunk: int) -> Batch:
-        return make_batch(self._scenes, range(chunk * self._size, (chunk + 1) * self._size))
+        batch = make_batch(self._scenes, range(chunk * self._size, (chunk + 1) * self._size))
+        if get_worker_info():  # left to the thread of its queue, this copy would abort a worker that exits meanwhile
+            for tensor in batch:
+                tensor.share_memory_()  # type: ignore[no-untyped-call]
+        return batch
 
 
 class Pool:
