@@ -4,6 +4,7 @@ import hashlib
 import json
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import safetensors
 import safetensors.numpy
@@ -26,18 +27,9 @@ def _checksum(description: str, arrays: Arrays) -> str:
     return digest.hexdigest()
 
 
-def _contents(model: Model) -> tuple[str, Arrays]:
-    outline, arrays = flatten(model)
-    return json.dumps({"format_version": FORMAT_VERSION, "parts": PARTS, "joints": JOINTS, "model": outline}), arrays
-
-
-def fingerprint(model: Model) -> str:
-    """The checksum that `save_model` writes."""
-    return _checksum(*_contents(model))
-
-
 def save_model(model: Model, path: Path) -> None:
-    description, arrays = _contents(model)
+    outline, arrays = flatten(model)
+    description = json.dumps({"format_version": FORMAT_VERSION, "parts": PARTS, "joints": JOINTS, "model": outline})
     metadata = {"bodyforest": description, "sha256": _checksum(description, arrays)}
     with atomic_path(path) as partial:
         partial.write_bytes(safetensors.numpy.save(arrays, metadata))
@@ -63,10 +55,16 @@ def load_model(model: str | Path) -> Model:
         raise InputError(f"{path} is not a usable model: {error}") from None
 
 
-def format_version(path: Path) -> int:
-    """Of a file that `load_model` accepts."""
-    with safetensors.safe_open(path, "numpy") as file:
-        return int(json.loads(file.metadata()["bodyforest"])["format_version"])
+class Stamp(NamedTuple):
+    format_version: int
+    sha256: str
+
+
+def stamp(model: str | Path) -> Stamp:
+    """As they stand in a file that `load_model` accepts."""
+    with safetensors.safe_open(model_path(model), "numpy") as file:
+        metadata = file.metadata()
+    return Stamp(json.loads(metadata["bodyforest"])["format_version"], metadata["sha256"])
 
 
 @lru_cache(maxsize=len(MODEL_NAMES))

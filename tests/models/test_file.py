@@ -8,7 +8,7 @@ import safetensors.numpy
 from support.models import random_frame, random_model
 
 from bodyforest_models import KINDS, load_model, open_backend, save_model
-from bodyforest_models.file import fingerprint, format_version
+from bodyforest_models.file import stamp
 from bodyforest_models.tree_of_arrays import flatten
 from bodyforest_protocol import InputError
 
@@ -46,7 +46,8 @@ def test_a_file_of_version_1_opens_whole_with_no_part_floor_or_pull(tmp_path, ki
     description, arrays = read_by_the_specification(saved(tmp_path, kind))
     assert [description["model"]["decoder"].pop(name) for name in ("part_floor", "part_pull")] == [0, 0]
     write_by_the_specification(old := tmp_path / "old.safetensors", description | {"format_version": 1}, arrays)
-    assert format_version(old) == 1 and fingerprint(load_model(old)) == fingerprint(random_model(kind))
+    np.testing.assert_equal(flatten(load_model(old)), flatten(random_model(kind)))
+    assert stamp(old).format_version == 1 and f'"sha256":"{stamp(old).sha256}"'.encode() in old.read_bytes()
     write_by_the_specification(old, description, arrays)
     with pytest.raises(InputError, match="part_floor is missing"):
         load_model(old)

@@ -43,8 +43,10 @@ def test_a_wrong_recipe_is_refused_before_anything_is_written(tmp_path, kind, ch
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("kind", "start"), [("cnn", "forest"), ("forest", "cnn")])
-def test_forests_and_networks_do_not_start_from_each_other(tmp_path, kind, start):
+@pytest.mark.parametrize(
+    ("kind", "start"), [("cnn", "forest"), ("forest", "cnn"), ("neural", "forest"), ("forest", "structured")]
+)
+def test_a_model_does_not_start_from_pieces_of_another_kind(tmp_path, kind, start):
     with pytest.raises(InputError, match=f"cannot start from a {start}"):
         train_model(load_recipe(kind), Job(tmp_path, start=start, device="cpu"))
     assert not any(tmp_path.iterdir())

@@ -39,7 +39,9 @@ def gather_candidates(model: Model, scenes: Iterable[Scene]) -> tuple[F32, F32]:
 
 def fit_judge(traits: F32, truths: F32, seed: int, ghost_cost: float) -> Judge:
     if not len(traits):
-        raise BodyforestError("the model finds no candidate in any held-out scene: train it for longer")
+        raise BodyforestError(
+            "the model finds no candidate in held-out scenes: in a new --folder, train for longer or --from a model"
+        )
     torch.manual_seed(seed)
     mean, spread = torch.tensor(traits.mean(0)), torch.tensor(traits.std(0) + 0.01)
     inputs, targets = (torch.tensor(traits) - mean) / spread, torch.tensor(truths)

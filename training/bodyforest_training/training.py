@@ -13,7 +13,7 @@ from bodyforest_kernels.cuda.driver import require_gpu
 from bodyforest_models import Model, load_model, save_model
 from bodyforest_models.atomic import atomic_path
 from bodyforest_models.cores import usable_cores
-from bodyforest_models.file import fingerprint
+from bodyforest_models.file import stamp
 from bodyforest_protocol import InputError, UnavailableError
 from bodyforest_training.calibration import calibrate
 from bodyforest_training.forests import ForestRecipe, train_forest
@@ -97,7 +97,7 @@ def _learn(recipe: Recipe, job: Job) -> tuple[Model | None, Run]:
     else:
         settings = from_table(ForestRecipe, recipe.forest or {}, "forest")
     start = load_model(job.start) if job.start else None
-    if start and (start.kind in NETWORK_KINDS) != (recipe.kind in NETWORK_KINDS):
+    if start and start.kind not in (NETWORK_KINDS if recipe.kind in NETWORK_KINDS else [recipe.kind]):
         raise InputError(f"a {recipe.kind} cannot start from a {start.kind}")
     if start and start.focal_px != recipe.focal_px:
         raise InputError(f"the model to start from has focal_px {start.focal_px}, and the recipe {recipe.focal_px}")
@@ -108,8 +108,8 @@ def _learn(recipe: Recipe, job: Job) -> tuple[Model | None, Run]:
     )
 
     record = recipe.as_table() | {"data": scenes.source.describe()}
-    if start:
-        record["from"] = {"sha256": fingerprint(start), **start.recipe}
+    if start and job.start:
+        record["from"] = {"sha256": stamp(job.start).sha256, **start.recipe}
     record = json.loads(json.dumps(record))
     claim_folder(job.folder, record)
     model = train_network(settings, run) if isinstance(settings, NetworkRecipe) else train_forest(settings, run)
