@@ -25,6 +25,7 @@ from support.serving import (
 )
 
 from bodyforest_client import AsyncClient, Camera, Client, InputError, ServerError, Tls
+from bodyforest_client.connection import BaseClient
 from bodyforest_server.access import Access
 from bodyforest_server.server import ServedSource
 
@@ -117,6 +118,30 @@ def test_a_server_that_never_answers_is_given_up_on_in_time():
             client.info()
         impatience.cancel()
     assert caught.value.code == grpc.StatusCode.UNAVAILABLE
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_an_attempt_that_used_up_the_connect_timeout_is_the_last(asynchronous):
+    async def ask(address):
+        async with AsyncClient(address) as client:
+            await client.info()
+
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        with (
+            mock.patch.object(BaseClient, "_start", autospec=True, side_effect=BaseClient._start) as start,
+            Client(address) as client,
+            pytest.raises(ServerError),
+        ):
+            asyncio.run(ask(address)) if asynchronous else client.info()
+    assert start.call_count == 1
+
+
+@pytest.mark.parametrize("name", ["connect_timeout_s", "reconnect_timeout_s"])
+@pytest.mark.parametrize("seconds", [None, -1, float("nan"), "2"])
+def test_a_timeout_is_a_number_of_seconds(name, seconds):
+    with pytest.raises(InputError, match=f"^{name} must"):
+        Client(**{name: seconds})
 
 
 def test_both_clients_survive_the_server_being_killed_and_restarted():

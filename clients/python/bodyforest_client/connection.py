@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -91,13 +92,16 @@ class BaseClient:
         after that. Either may be 0 or `math.inf`.
         """
         self._address = Address.parse(address)
+        for name, seconds in (("connect_timeout_s", connect_timeout_s), ("reconnect_timeout_s", reconnect_timeout_s)):
+            if not (isinstance(seconds, Real) and seconds >= 0):
+                raise InputError(f"{name} must be 0 or more seconds, or math.inf, not {seconds!r}")
         if token is not None and not (token.isascii() and token.isprintable()):
             raise InputError("the token must be printable ASCII, with no line break")
         if token and tls is None and not self._address.loopback:
             raise InputError(f"the token would go to {address} unencrypted: use TLS, or turn it off explicitly")
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        self._patience_s, self._reconnect_timeout_s = connect_timeout_s, reconnect_timeout_s
-        self._closed = False
+        self._connect_timeout_s, self._reconnect_timeout_s = connect_timeout_s, reconnect_timeout_s
+        self._closed = self._has_answered = False
         options = (
             *_CHANNEL_OPTIONS,
             ("grpc.enable_http_proxy", int(not self._address.loopback)),
@@ -121,7 +125,11 @@ class BaseClient:
         return call(*requests, metadata=self._metadata)
 
     def _answered(self) -> None:
-        self._patience_s = self._reconnect_timeout_s
+        self._has_answered = True
+
+    def _waiting_since(self) -> float | None:
+        """A request's first `since`. Connecting counts from the request, and reconnecting from the failure."""
+        return None if self._has_answered else time.monotonic()
 
     def _failed(self, code: grpc.StatusCode, details: str | None, since: float | None) -> float:
         """Raise unless the request should be sent again. Returns when its failures began, for the next `since`."""
@@ -131,9 +139,10 @@ class BaseClient:
         lost = code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.OK)
         now = time.monotonic()
         began = now if since is None else since
-        if self._closed or not lost or now - began >= self._patience_s:
+        patience_s = self._reconnect_timeout_s if self._has_answered else self._connect_timeout_s
+        if self._closed or not lost or now - began + RETRY_PAUSE_S >= patience_s:
             raise ServerError(f"the server at {self._address}: {details} ({code.name})", code) from None
-        if since is None and self._patience_s == self._reconnect_timeout_s:
+        if since is None:
             log.warning("the server at %s: %s; trying again", self._address, details)
         return began
 
