@@ -182,6 +182,34 @@ def test_a_back_end_that_dies_keeps_what_was_tracked_from_a_camera(tmp_path, mon
     assert len((tmp_path / "take.jsonl").read_text().splitlines()) == 3
 
 
+def test_a_back_end_that_never_worked_leaves_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("bodyforest.sources.open_source", lambda *_: PluggableCamera())
+    monkeypatch.setattr(TrackerOptions, "tracker", Mock(side_effect=UnavailableError("no GPU")))
+    with pytest.raises(UnavailableError, match=r"^no GPU$"):
+        track("realsense", tmp_path / "take.csv", tmp_path / "maps", tracking=TrackerOptions())
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["take.jsonl", "take.csv"])
+@pytest.mark.parametrize("quota", [20_480, 30_000])
+def test_a_table_over_its_quota_is_kept_hidden_and_the_maps_are_finished(tmp_path, name, quota):
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    tracker = Tracker("default", SlabBackend())
+    tracker.track(frame())  # so that no kernel is cached under the limit
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(UnavailableError, match="too large") as caught:
+        patch.setattr("bodyforest.sources.open_source", lambda *_: PluggableCamera())
+        patch.setattr(TrackerOptions, "tracker", lambda _: tracker)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (quota, before[1]))
+        try:
+            track("realsense", tmp_path / name, tmp_path / "maps", tracking=TrackerOptions())
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    (kept,) = tmp_path.glob(".take.*")
+    assert str(kept) in str(caught.value) and kept.stat().st_size == quota and not (tmp_path / name).exists()
+    assert len(list((tmp_path / "maps/parts").iterdir())) >= len(kept.read_text().splitlines()) - 1 > 0
+
+
 @pytest.mark.parametrize("live", [True, False])
 def test_a_failed_write_keeps_a_cameras_frames_and_says_where(tmp_path, monkeypatch, live):
     save = Image.Image.save

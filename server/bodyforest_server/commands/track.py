@@ -3,7 +3,8 @@
 import logging
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -42,36 +43,48 @@ def track(
     from bodyforest.sources.stopping import frames_until_stopped
     from bodyforest_server.commands.frame_progress import frame_progress
 
-    failure = None
-    with ExitStack() as stack:
-        opened = stack.enter_context(open_source(source, parse_camera(camera)))
+    count = people = skipped = 0
+    failures: list[Exception] = []
+
+    @contextmanager
+    def postponing() -> Iterator[None]:
+        """A camera's frames cannot be had again, so an error waits until the other files are finished."""
+        try:
+            yield
+        except Exception as error:
+            if not (opened.live and count):
+                raise
+            failures.append(error)
+
+    with open_source(source, parse_camera(camera)) as opened, postponing(), ExitStack() as stack:
         if output:
             _spare_the_source(Path(source), output)
         frames = stack.enter_context(frames_until_stopped(opened, *filter(None, (output, maps))))
         pose = tracking.settings().get("camera_to_world")
-        writers = [stack.enter_context(open_maps(maps))] if maps else []
-        writers += [
-            stack.enter_context(open_output(output, opened.fps, pose)) if output else json_lines_writer(sys.stdout)
-        ]
+        write_maps = stack.enter_context(open_maps(maps)) if maps else None
+        stack.enter_context(postponing())
+        if output:
+            write = stack.enter_context(open_output(output, opened.fps, pose, keep_partial=opened.live))
+        else:
+            write = json_lines_writer(sys.stdout)
         tracker = tracking.tracker()
         advance = stack.enter_context(frame_progress(opened, shown=bool(output) or not sys.stdout.isatty()))
-        count = people = skipped = 0
         start = time.perf_counter()
         for frame in frames:
-            try:
+            with postponing():
                 result = replace(tracker.track(frame), skipped_frames=opened.skipped_frames)
-            except Exception as error:
-                if not (opened.live and count):
-                    raise
-                failure = error  # a camera's frames cannot be had again, so the files are finished first
+                if write_maps:
+                    write_maps(frame, result)
+            if failures:
                 break
-            for write in writers:
-                write(frame, result)
+            write(frame, result)  # if this fails, the output is not whole and must not be finished
             count, people, skipped = count + 1, max(people, len(result.people)), skipped + result.skipped_frames
             advance()
         seconds = time.perf_counter() - start
-    if failure:
-        raise failure
+    for failure in failures[:-1]:
+        log.error("%s", failure)
+    if failures:
+        raise failures[-1]
     log.info(
         "frames: %d%s in %.1f s on %s; most people at once: %d",
         *(count, f" ({skipped} skipped)" if skipped else "", seconds, tracker.backend_name, people),

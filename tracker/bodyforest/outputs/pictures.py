@@ -1,5 +1,6 @@
 """Video, a single picture, and folders of the two maps."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from bodyforest.outputs.drawing import PART_COLOURS, draw, person_colour
 from bodyforest.outputs.writer import Timeline, Write
 from bodyforest.sources.folders import atomic_folder
 from bodyforest_models.atomic import atomic_path
-from bodyforest_protocol import BodyforestError, Frame, InputError, Result
+from bodyforest_protocol import Frame, InputError, Result
 
 #: OpenCV's wheels have no H.264 encoder.
 VIDEO_CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
@@ -47,8 +48,9 @@ class _Video:
 
 
 @contextmanager
-def open_video(path: Path, fps: float) -> Iterator[Write]:
-    with atomic_path(path.absolute()) as partial:  # FFmpeg would take a relative `name:` for a protocol
+def open_video(path: Path, fps: float, keep_partial: bool) -> Iterator[Write]:
+    # FFmpeg would take a relative `name:` for a protocol.
+    with atomic_path(path.absolute(), keep_partial=keep_partial) as partial:
         partial.touch()  # OpenCV does not say why it cannot write
         with ExitStack() as cleanup:
             video = _Video(partial, fps, cleanup)
@@ -56,7 +58,7 @@ def open_video(path: Path, fps: float) -> Iterator[Write]:
         if not video.frame_count:
             raise InputError(f"no frames to write to {path}")
         if _packets_in(partial) != video.frame_count:  # nor that a write failed
-            raise BodyforestError(f"{path}: the video could not be written whole; is the disk full?")
+            raise OSError(errno.EIO, "the video could not be written whole; is the disk full?", str(path))
 
 
 def _packets_in(path: Path) -> int:

@@ -139,8 +139,8 @@ def _read_timestamps(path: Path, files: Sequence[str]) -> list[float]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as table:
             rows = filter(any, ([cell.strip().lower() for cell in row] for row in csv.reader(table)))
-            if next(rows, [])[:2] != ["file", "timestamp"]:
-                raise InputError("the first line must be file,timestamp")
+            if (header := next(rows, []))[:2] != ["file", "timestamp"]:
+                raise InputError(f"the first line must be file,timestamp, not {','.join(header)[:40]!r}")
             for row in rows:
                 if len(row) < 2 or any(row[2:]):
                     raise InputError(f"the row of {row[0]!r} must have two cells, with a point in its decimals")

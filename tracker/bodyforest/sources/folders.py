@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bodyforest_protocol import InputError, UnavailableError
+from bodyforest_models.atomic import unfinished
+from bodyforest_protocol import InputError
 
 
 @contextmanager
@@ -24,8 +25,7 @@ def atomic_folder(folder: Path, *, keep_partial: bool = False) -> Iterator[Path]
         yield partial
     except BaseException as error:
         if keep_partial and isinstance(error, OSError):
-            cause = error.strerror or error
-            raise UnavailableError(f"{folder} cannot be finished ({cause}); what was saved is in {partial}") from None
+            raise unfinished(folder, partial, error) from None
         shutil.rmtree(partial)
         raise
     if folder.exists():  # also where another output has been put there meanwhile
