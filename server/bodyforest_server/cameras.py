@@ -74,14 +74,17 @@ class CameraLoop:
     # The rest runs on the camera's thread.
 
     def _read_until_stopped(self) -> None:
-        problem = None
+        problem, sound = None, 0  # a clip is back only once it gets past the frames that came before its failure
         while not self._stopping.is_set():
-            run_start = self._number + 1
+            run_start, count = self._number + 1, 0
             try:
                 for frame in self._source if self.live else self._paced():
                     if self._stopping.is_set():
                         return
+                    count += 1
                     if problem is not None:
+                        if count <= sound:
+                            continue
                         log.info("source %s is back", self.name)
                         problem = None
                     self._number += 1 + self._source.skipped_frames
@@ -95,7 +98,7 @@ class CameraLoop:
                 if str(error) != problem:
                     expected = isinstance(error, BodyforestError | OSError)
                     log.warning("source %s is unavailable: %s", self.name, error, exc_info=not expected)
-                problem = str(error)
+                problem, sound = str(error), 0 if self.live or self._source.frame_count == 1 else count
                 told = problem if self.live and isinstance(error, BodyforestError) else SEE_THE_LOG
                 self._loop.call_soon_threadsafe(self._set_problem, told)
                 self._stopping.wait(RETRY_S)

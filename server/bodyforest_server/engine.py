@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,7 @@ _IDLE_BACKENDS = 4  # kept for each model, so that a new stream or a single fram
 _WARM_UP_FRAMES = 5
 #: Work that takes this long has hung. The longest honest wait is for a kind's kernels to compile on a slow processor.
 HUNG_S = 120.0
+_LAST_FRAME_S = 4.0  # for which a warm server that is stopping waits
 
 
 def shown(text: str) -> str:
@@ -41,12 +43,14 @@ class Engine:
     ) -> None:
         self.hung: set[asyncio.Future[Any]] = set()  # `on_change` is called when this changes
         self._on_change = on_change
+        self._began_s: dict[asyncio.Future[Any], float] = {}  # the work under way
         self.backend_name = backend  # `auto` chooses once, or a full GPU would move later streams to the CPU
         self.failed = asyncio.Event()  # set by any failure but an InputError
         self.successes = 0
         self._failures = 0
         self._threads = threads
         self._own_frames: list[Frame] = []
+        self._warm = False
         self.models: dict[str, Model] = {}  # by the name that clients use; the first is the server's own
         self._paths: dict[str, Path] = {}
         self._warmed = list(dict.fromkeys(self._offer(spec) for spec in (model, *extra_models)))
@@ -81,12 +85,18 @@ class Engine:
         """If cancelled, wait for the work all the same, since it is using the caller's tracker."""
         loop = asyncio.get_running_loop()
         running = loop.run_in_executor(self._workers, work, *arguments)
+        self._began_s[running] = time.monotonic()
         running.add_done_callback(partial(self._note_end, loop.call_later(HUNG_S, self._note_hang, running)))
         try:
             return await asyncio.shield(running)
         except asyncio.CancelledError:
             await asyncio.gather(running, return_exceptions=True)
             raise
+
+    def stuck(self) -> bool:
+        """Whether a server that is stopping has waited long enough for some work."""
+        patience_s = _LAST_FRAME_S if self._warm else HUNG_S
+        return any(time.monotonic() - began_s > patience_s for began_s in self._began_s.values())
 
     def _note_hang(self, work: asyncio.Future[Any]) -> None:
         log.error("the back end has not answered for %g s", HUNG_S)
@@ -95,6 +105,7 @@ class Engine:
 
     def _note_end(self, alarm: asyncio.TimerHandle, work: asyncio.Future[Any]) -> None:
         alarm.cancel()
+        del self._began_s[work]
         if work in self.hung:
             self.hung.remove(work)
             self._on_change()
@@ -127,6 +138,7 @@ class Engine:
             async with self.tracker(name, settings) as tracker:
                 for frame in self._own_frames:
                     await self.run(tracker.track, frame)
+        self._warm = True
 
     async def try_own_frame(self) -> None:
         """Raise if the server's model fails on a frame of the warm-up."""

@@ -13,13 +13,12 @@ import webbrowser
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from bodyforest_server.engine import HUNG_S
 from bodyforest_server.server import Config, Server
 
 log = logging.getLogger(__name__)
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
-#: After the drain, for the other calls to end, when the back end is known to have hung.
+#: After the drain, for the other calls to end before a stuck back end is abandoned; then between looks at it.
 _LAST_WORDS_S = 1.0
 
 
@@ -50,7 +49,7 @@ async def _serve(config: Config, work: Callable[[Server], Awaitable[None]]) -> N
             signal.signal(number, signal.SIG_DFL)
         server.drain_s = drain_s
         task.cancel()
-        loop.call_later(drain_s + (_LAST_WORDS_S if server.hung else HUNG_S), _abandon_the_back_end)
+        loop.call_later(drain_s + _LAST_WORDS_S, _abandon_if_stuck, server)
 
     for number in signals:
         loop.add_signal_handler(number, stop, config.drain_s if number == signal.SIGTERM else 0.0)
@@ -61,10 +60,12 @@ async def _serve(config: Config, work: Callable[[Server], Awaitable[None]]) -> N
         await work(server)
 
 
-def _abandon_the_back_end() -> None:
+def _abandon_if_stuck(server: Server) -> None:
     """No thread can be stopped from outside, and Python would wait at its exit for the one that has hung."""
-    log.error("exiting without the back end, which has hung")
-    os._exit(1)
+    if server.stuck():
+        log.error("exiting without the back end, which does not answer")
+        os._exit(1)
+    asyncio.get_running_loop().call_later(_LAST_WORDS_S, _abandon_if_stuck, server)
 
 
 def open_browser(url: str) -> None:

@@ -106,9 +106,8 @@ class Server:
     def model_name(self) -> str:
         return self._engine.resolve("default")
 
-    @property
-    def hung(self) -> bool:
-        return bool(self._engine.hung)
+    def stuck(self) -> bool:
+        return self._engine.stuck()
 
     def problem(self) -> str | None:
         """Why health is NOT_SERVING, if it is."""
@@ -120,7 +119,7 @@ class Server:
             return "stopping"
         if not self._service.warm.is_set():
             return "warming up"
-        if self.hung:
+        if self._engine.hung:
             return "the back end has hung"
         return "the back end is failing" if self._watchdog.failing else None
 

@@ -80,13 +80,12 @@ def test_health_follows_a_back_end_that_hangs_and_comes_back(monkeypatch):
         wait_until(lambda: health(server) == "SERVING")
 
 
-def test_sigterm_ends_a_server_whose_back_end_has_hung(monkeypatch):
-    monkeypatch.setenv("HUNG_S", "1")
+def test_sigterm_ends_a_server_whose_back_end_has_just_hung():
     with ThreadPoolExecutor(1) as caller, server_process("--drain-seconds", 0) as server, hasty(server) as client:
         answer = caller.submit(client.track_frame, Frame(np.full_like(FAULTY.depth, HANGING_MM), FAULTY.camera))
-        wait_until(lambda: health(server) == "NOT_SERVING")
+        assert "hanging\n" in iter(server.stderr.readline, "")
         server.terminate()
-        assert server.wait(60) == 1 and "which has hung" in server.stderr.read()
+        assert server.wait(60) == 1 and "does not answer" in server.stderr.read()
         assert answer.exception()
 
 

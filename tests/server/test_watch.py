@@ -2,6 +2,7 @@
 
 import time
 from itertools import islice, pairwise
+from unittest import mock
 
 import grpc
 import numpy as np
@@ -170,6 +171,23 @@ def test_a_clip_is_paced_looped_and_stamped_like_a_camera(tmp_path):
     assert np.diff([result.timestamp for result in results]).min() > 1 / 30 - 0.01
     assert max(result.frame_number for result in results) <= 4
     assert len({result.stream_id for result in results}) >= 3
+
+
+def test_a_clip_with_a_damaged_image_is_down_until_it_is_mended(tmp_path, caplog):
+    caplog.set_level("INFO")
+    write_clip(tmp_path / "clip", frames(5))
+    source, image, sender = open_source(tmp_path / "clip"), tmp_path / "clip/depth/000003.png", Collector()
+    whole = image.read_bytes()
+    image.write_bytes(b"junk")
+    with (
+        mock.patch.object(type(source), "__iter__", autospec=True, side_effect=type(source).__iter__) as play,
+        serving(sources={"clip": ServedSource(source)}, senders=[sender]) as server,
+    ):
+        wait_until(lambda: play.call_count > 3)
+        assert health(server) == "NOT_SERVING" and "is back" not in caplog.text
+        image.write_bytes(whole)
+        wait_until(lambda: health(server) == "SERVING")
+    assert caplog.text.count("is back") == 1
 
 
 def test_a_server_without_sources_says_so():

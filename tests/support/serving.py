@@ -70,6 +70,7 @@ class SlabBackend:
         if frame.depth[0, 0] == FAULTY_MM:
             raise ZeroDivisionError("a secret detail")
         if frame.depth[0, 0] == HANGING_MM:
+            print("hanging", file=sys.stderr, flush=True)
             threading.Event().wait()
         near = (frame.depth > 0) & (frame.depth < 3000)
         count = int(near.any())
@@ -229,9 +230,7 @@ def wait_until(condition):
 
 
 if __name__ == "__main__":
-    from bodyforest_server import engine
     from bodyforest_server.cli import main
 
-    engine.HUNG_S = float(os.environ.get("HUNG_S", engine.HUNG_S))
     with stand_ins():
         main()
