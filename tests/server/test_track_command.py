@@ -210,6 +210,24 @@ def test_a_table_over_its_quota_is_kept_hidden_and_the_maps_are_finished(tmp_pat
     assert len(list((tmp_path / "maps/parts").iterdir())) >= len(kept.read_text().splitlines()) - 1 > 0
 
 
+@pytest.mark.parametrize("whole", [0, 2])
+def test_a_map_that_cannot_be_written_ends_the_take_at_the_frame_before(tmp_path, monkeypatch, whole):
+    save = Image.Image.save
+
+    def save_under_quota(image, path, **options):
+        save(image, path, **options)
+        if (path.parent.name, int(path.stem)) == ("people", whole):
+            raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    monkeypatch.setattr("bodyforest.sources.open_source", lambda *_: PluggableCamera())
+    monkeypatch.setattr(TrackerOptions, "tracker", lambda _: Tracker("default", SlabBackend()))
+    monkeypatch.setattr(Image.Image, "save", save_under_quota)
+    with pytest.raises(UnavailableError, match=f"maps: cannot write frame {whole}"):
+        track("realsense", tmp_path / "take.jsonl", tmp_path / "maps", tracking=TrackerOptions())
+    assert len(list(tmp_path.glob("maps/*/*.png"))) == 2 * whole
+    assert [len(file.read_text().splitlines()) for file in tmp_path.glob("*.jsonl")] == [whole] * (whole > 0)
+
+
 @pytest.mark.parametrize("live", [True, False])
 def test_a_failed_write_keeps_a_cameras_frames_and_says_where(tmp_path, monkeypatch, live):
     save = Image.Image.save

@@ -14,7 +14,7 @@ from bodyforest.outputs.drawing import PART_COLOURS, draw, person_colour
 from bodyforest.outputs.writer import Timeline, Write
 from bodyforest.sources.folders import atomic_folder
 from bodyforest_models.atomic import atomic_path
-from bodyforest_protocol import Frame, InputError, Result
+from bodyforest_protocol import Frame, InputError, Result, UnavailableError
 
 #: OpenCV's wheels have no H.264 encoder.
 VIDEO_CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
@@ -87,16 +87,22 @@ def open_maps(folder: str | Path) -> Iterator[Write]:
 
         def write(_: Frame, result: Result) -> None:
             people = np.array([(0, 0, 0), *(person_colour(person.id) for person in result.people)], np.uint8)
-            for name, indices, colours in (
-                ("parts", result.parts, PART_COLOURS),
-                ("people", result.person_map, people),
-            ):
-                path = partial / name / f"{result.frame_number:06d}.png"
-                if path.exists():
-                    raise InputError(f"{folder} already has frame {result.frame_number}; a folder holds one stream")
-                image = Image.fromarray(indices)
-                image.putpalette(colours.tobytes())
-                path.parent.mkdir(exist_ok=True)
-                image.save(path, compress_level=1, bits=8)
+            paths = [partial / name / f"{result.frame_number:06d}.png" for name in ("parts", "people")]
+            if paths[0].exists():
+                raise InputError(f"{folder} already has frame {result.frame_number}; a folder holds one stream")
+            try:
+                _save_map(paths[0], result.parts, PART_COLOURS)
+                _save_map(paths[1], result.person_map, people)
+            except OSError as error:
+                for path in paths:  # so that the folder can still be finished, with whole frames only
+                    path.unlink(missing_ok=True)
+                raise UnavailableError(f"{folder}: cannot write frame {result.frame_number}: {error}") from None
 
         yield write
+
+
+def _save_map(path: Path, indices: NDArray[np.uint8], colours: NDArray[np.uint8]) -> None:
+    image = Image.fromarray(indices)
+    image.putpalette(colours.tobytes())
+    path.parent.mkdir(exist_ok=True)
+    image.save(path, compress_level=1, bits=8)
