@@ -27,7 +27,6 @@ _IDLE_BACKENDS = 4  # kept for each model, so that a new stream or a single fram
 _WARM_UP_FRAMES = 5
 #: Work that takes this long has hung. The longest honest wait is for a kind's kernels to compile on a slow processor.
 HUNG_S = 120.0
-_LAST_FRAME_S = 4.0  # for which a warm server that is stopping waits
 
 
 def shown(text: str) -> str:
@@ -50,7 +49,6 @@ class Engine:
         self._failures = 0
         self._threads = threads
         self._own_frames: list[Frame] = []
-        self._warm = False
         self.models: dict[str, Model] = {}  # by the name that clients use; the first is the server's own
         self._paths: dict[str, Path] = {}
         self._warmed = list(dict.fromkeys(self._offer(spec) for spec in (model, *extra_models)))
@@ -93,10 +91,9 @@ class Engine:
             await asyncio.gather(running, return_exceptions=True)
             raise
 
-    def stuck(self) -> bool:
-        """Whether a server that is stopping has waited long enough for some work."""
-        patience_s = _LAST_FRAME_S if self._warm else HUNG_S
-        return any(time.monotonic() - began_s > patience_s for began_s in self._began_s.values())
+    def longest_wait_s(self) -> float:
+        """Of the work under way."""
+        return max((time.monotonic() - began_s for began_s in self._began_s.values()), default=0.0)
 
     def _note_hang(self, work: asyncio.Future[Any]) -> None:
         log.error("the back end has not answered for %g s", HUNG_S)
@@ -138,7 +135,6 @@ class Engine:
             async with self.tracker(name, settings) as tracker:
                 for frame in self._own_frames:
                     await self.run(tracker.track, frame)
-        self._warm = True
 
     async def try_own_frame(self) -> None:
         """Raise if the server's model fails on a frame of the warm-up."""

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 #: After the drain, for the other calls to end before a stuck back end is abandoned; then between looks at it.
 _LAST_WORDS_S = 1.0
+_STUCK_S = 4.0
 
 
 def run_server(config: Config, work: Callable[[Server], Awaitable[None]]) -> None:
@@ -61,10 +62,10 @@ async def _serve(config: Config, work: Callable[[Server], Awaitable[None]]) -> N
 
 
 def _abandon_if_stuck(server: Server) -> None:
-    """No thread can be stopped from outside, and Python would wait at its exit for the one that has hung."""
-    if server.stuck():
-        log.error("exiting without the back end, which does not answer")
-        os._exit(1)
+    """No thread can be stopped from outside, and Python would wait at its exit for one that is stuck."""
+    if server.longest_wait_s() > _STUCK_S:
+        log.warning("exiting without waiting for the back end, which is still compiling or has hung")
+        os._exit(0)
     asyncio.get_running_loop().call_later(_LAST_WORDS_S, _abandon_if_stuck, server)
 
 

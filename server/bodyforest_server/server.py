@@ -106,8 +106,8 @@ class Server:
     def model_name(self) -> str:
         return self._engine.resolve("default")
 
-    def stuck(self) -> bool:
-        return self._engine.stuck()
+    def longest_wait_s(self) -> float:
+        return self._engine.longest_wait_s()
 
     def problem(self) -> str | None:
         """Why health is NOT_SERVING, if it is."""

@@ -85,7 +85,7 @@ def test_sigterm_ends_a_server_whose_back_end_has_just_hung():
         answer = caller.submit(client.track_frame, Frame(np.full_like(FAULTY.depth, HANGING_MM), FAULTY.camera))
         assert "hanging\n" in iter(server.stderr.readline, "")
         server.terminate()
-        assert server.wait(60) == 1 and "does not answer" in server.stderr.read()
+        assert server.wait(60) == 0 and "has hung" in server.stderr.read()
         assert answer.exception()
 
 
