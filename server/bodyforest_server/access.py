@@ -9,6 +9,7 @@ import grpc
 
 from bodyforest_protocol import InputError
 from bodyforest_protocol.addresses import Address
+from bodyforest_protocol.pem import read_pem
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ class Access:
         if not (self.certificate and self.key):
             return None
         return grpc.ssl_server_credentials(
-            [(self.key.read_bytes(), self.certificate.read_bytes())],
-            root_certificates=self.client_ca.read_bytes() if self.client_ca else None,
+            [(read_pem(self.key, "PRIVATE KEY"), read_pem(self.certificate, "CERTIFICATE"))],
+            root_certificates=read_pem(self.client_ca, "CERTIFICATE") if self.client_ca else None,
             require_client_auth=self.client_ca is not None,
         )
 

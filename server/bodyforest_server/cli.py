@@ -1,6 +1,7 @@
 """The `bodyforest` program: its commands, and how their failures are shown."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -31,6 +32,8 @@ _EXTRAS = {
 
 #: Options that describe one run. A variable left in the shell must not redirect its output, or cut it short.
 _ONE_RUN = {"as_json", "count", "folder", "maps", "onnx", "output", "seconds", "seed", "start"}
+#: Options whose variable may not be empty, as after `$(cat missing)`: it would count as unset, and protect nothing.
+_PROTECTIONS = {"token", "token_file", "tls_cert", "tls_key", "tls_client_ca", "tls_ca"}
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -41,6 +44,14 @@ class _Command(TyperCommand):
         for option in self.params:
             if isinstance(option, TyperOption) and option.name in _ONE_RUN:
                 option.allow_from_autoenv = False
+
+    def invoke(self, ctx: Any) -> Any:
+        from bodyforest_protocol import InputError
+
+        for variable in (f"BODYFOREST_{name.upper()}" for name in _PROTECTIONS & ctx.params.keys()):
+            if os.environ.get(variable) == "":
+                raise InputError(f"{variable} is empty: give it a value, or unset it")
+        return super().invoke(ctx)
 
 
 def register(command: Callable[..., None]) -> None:

@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import os
 import ssl
+import subprocess
+import sys
 import urllib.error
 import urllib.request
 
@@ -16,6 +19,7 @@ from bodyforest import InputError
 from bodyforest_client import Client, ServerError, Tls
 from bodyforest_protocol.addresses import Address
 from bodyforest_server.access import Access
+from bodyforest_server.commands.options import TokenOptions
 from bodyforest_server.server import Config, ServedSource, Server
 
 EVERYWHERE = Address("0.0.0.0", 0)
@@ -132,6 +136,30 @@ def test_tls_with_a_token_and_no_viewer(pem):
         trusting = ssl.create_default_context(cafile=pem / "ca.pem")
         codes = [status(server, path, trusting, Authorization="Bearer sesame") for path in ("/metrics", "/", "/frames")]
         assert (server.http_url[:6], codes) == ("https:", [200, 404, 404])
+
+
+def test_pem_files_as_windows_saves_them_and_in_the_wrong_places(pem, tmp_path):
+    for file in [*pem.glob("*.pem"), *pem.glob("*.key")]:
+        (tmp_path / file.name).write_text(file.read_text(), "utf-8-sig", newline="\r\n")
+    ca, certificate, key = (tmp_path / name for name in ("ca.pem", "client.pem", "client.key"))
+    with serving(access=Access(tmp_path / "server.pem", tmp_path / "server.key", ca)) as server:
+        with Client(str(server.address), tls=Tls(ca, certificate, key)) as client:
+            assert client.info().backend == "cpu"
+        with pytest.raises(InputError, match=r"client\.pem is not a PEM file of a private key"):
+            Client(str(server.address), tls=Tls(ca, key, certificate))
+
+
+@pytest.mark.parametrize("name", ["TOKEN", "TOKEN_FILE", "TLS_CERT", "TLS_CLIENT_CA"])
+def test_an_empty_variable_does_not_turn_a_protection_off(name):
+    command = [sys.executable, "-m", "bodyforest_server", "serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+    done = subprocess.run(command, env=os.environ | {f"BODYFOREST_{name}": ""}, capture_output=True, timeout=60)
+    assert done.returncode == 1 and f"BODYFOREST_{name} is empty".encode() in done.stderr
+
+
+def test_a_token_file_in_utf_16_is_named(tmp_path):
+    (tmp_path / "token").write_text("sesame", "utf-16")
+    with pytest.raises(InputError, match="token must be saved as ASCII or UTF-8"):
+        TokenOptions(token_file=tmp_path / "token").read()
 
 
 def test_client_certificates(pem):

@@ -98,7 +98,7 @@ def test_skeletons_stay_on_their_people_however_the_camera_is_mounted(page):
 def test_the_viewer_asks_for_the_token(page):
     with serving(sources={"one": ServedSource(PluggableCamera())}, access=Access(token="sesame")) as server:
         page.goto(server.http_url)
-        for token, shown in (("wrong", "That token is wrong"), ("sesame", "joints seen")):
+        for token, shown in (("wrong", "That token is wrong"), ("tök€n", "only ASCII"), ("sesame", "joints seen")):
             page.locator("#token").fill(token)
             page.keyboard.press("Enter")
             expect(page.get_by_text(shown)).to_be_visible()

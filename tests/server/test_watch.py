@@ -23,6 +23,7 @@ from support.serving import (
 from bodyforest import Camera, InputError
 from bodyforest.sources import open_source, write_clip
 from bodyforest_client import Client, ServerError
+from bodyforest_client.connection import BaseClient
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 from bodyforest_server.server import ServedSource
 
@@ -138,6 +139,24 @@ def test_an_unplugged_camera_is_reported_and_picked_up_again(server, client, cam
     cameras["front"].plugged = True
     wait_until(lambda: health(server) == "SERVING")
     assert list(islice(watcher, 2))[-1].stream_id != before.stream_id
+
+
+def test_waiting_for_the_warm_up_leaves_a_client_its_time_for_the_camera(monkeypatch):
+    """The first call ends long after it began, with the server's word that its camera has not started."""
+    camera = PluggableCamera(plugged=False)
+    failed = BaseClient._failed
+
+    def late(client, *arguments):
+        client._started_s -= 1000
+        camera.plugged = True
+        return failed(client, *arguments)
+
+    monkeypatch.setattr(BaseClient, "_failed", late)
+    with (
+        serving(sources={"one": ServedSource(camera)}) as server,
+        Client(str(server.address), connect_timeout_s=30) as client,
+    ):
+        assert next(client.watch()).people and camera.plugged
 
 
 class Collector:

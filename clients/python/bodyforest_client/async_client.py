@@ -75,7 +75,7 @@ class AsyncClient(BaseClient):
         call = None
         try:
             async for request in requests:
-                failing_since = self._waiting_since()
+                failing_since = None
                 while True:
                     call = call or self._start(method)
                     if (response := await _ask(call, request, last=method in UNARY)) is not grpc.aio.EOF:

@@ -69,7 +69,7 @@ class Client(BaseClient):
         call = None
         try:
             for request in requests:
-                failing_since = self._waiting_since()
+                failing_since = None
                 while True:
                     if call is None:
                         outbox = queue.SimpleQueue()

@@ -5,7 +5,6 @@ import os
 import time
 from dataclasses import dataclass
 from numbers import Real
-from pathlib import Path
 from typing import Any, TypeVar
 
 import grpc
@@ -13,6 +12,7 @@ import grpc
 from bodyforest_protocol import Frame, InputError, UnavailableError
 from bodyforest_protocol.addresses import Address
 from bodyforest_protocol.messages import MAX_MESSAGE_BYTES, SERVICE, write_frame
+from bodyforest_protocol.pem import read_pem
 from bodyforest_protocol.settings import Settings, settings_to_message
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 
@@ -62,16 +62,11 @@ class Tls:
     def credentials(self) -> grpc.ChannelCredentials:
         if (self.certificate is None) != (self.key is None):
             raise InputError("a client certificate and its key go together")
-        return grpc.ssl_channel_credentials(_pem(self.ca), _pem(self.key), _pem(self.certificate))
-
-
-def _pem(path: str | os.PathLike[str] | None) -> bytes | None:
-    if path is None:
-        return None
-    content = Path(path).read_bytes()
-    if b"-----BEGIN " not in content:
-        raise InputError(f"{path} is not a PEM file")
-    return content[content.index(b"-----BEGIN ") :]
+        return grpc.ssl_channel_credentials(
+            None if self.ca is None else read_pem(self.ca, "CERTIFICATE"),
+            None if self.key is None else read_pem(self.key, "PRIVATE KEY"),
+            None if self.certificate is None else read_pem(self.certificate, "CERTIFICATE"),
+        )
 
 
 class BaseClient:
@@ -102,6 +97,7 @@ class BaseClient:
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._connect_timeout_s, self._reconnect_timeout_s = connect_timeout_s, reconnect_timeout_s
         self._closed = self._has_answered = False
+        self._started_s = 0.0  # when the latest call was opened
         options = (
             *_CHANNEL_OPTIONS,
             ("grpc.enable_http_proxy", int(not self._address.loopback)),
@@ -119,6 +115,7 @@ class BaseClient:
         """Open a call. On the wire, a unary call is a stream of one message, so all four are opened alike."""
         if self._closed:
             raise ServerError("the client is closed", grpc.StatusCode.CANCELLED)
+        self._started_s = time.monotonic()
         call = self._channel.stream_stream(
             f"/{SERVICE}/{method}", lambda request: request.SerializeToString(), _RESPONSES[method].FromString
         )
@@ -127,10 +124,6 @@ class BaseClient:
     def _answered(self) -> None:
         self._has_answered = True
 
-    def _waiting_since(self) -> float | None:
-        """A request's first `since`. Connecting counts from the request, and reconnecting from the failure."""
-        return None if self._has_answered else time.monotonic()
-
     def _failed(self, code: grpc.StatusCode, details: str | None, since: float | None) -> float:
         """Raise unless the request should be sent again. Returns when its failures began, for the next `since`."""
         if code == grpc.StatusCode.INVALID_ARGUMENT:
@@ -138,11 +131,14 @@ class BaseClient:
         # A stopping server cancels its calls, and a proxy may end them with no error.
         lost = code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.OK)
         now = time.monotonic()
-        began = now if since is None else since
+        # Waiting for a silent host counts as trying. Waiting for a server that is warming up does not.
+        unreached = str(details).startswith("failed to connect")
+        began = since or (self._started_s if unreached else now)
         patience_s = self._reconnect_timeout_s if self._has_answered else self._connect_timeout_s
         if self._closed or not lost or now - began + RETRY_PAUSE_S >= patience_s:
-            raise ServerError(f"the server at {self._address}: {details} ({code.name})", code) from None
-        if since is None:
+            hint = "; does it need TLS, or a client certificate?" * (unreached and "Socket closed" in str(details))
+            raise ServerError(f"the server at {self._address}: {details} ({code.name}){hint}", code) from None
+        if since is None and self._has_answered:
             log.warning("the server at %s: %s; trying again", self._address, details)
         return began
 

@@ -109,7 +109,10 @@ class TokenOptions:
             return self.token
         if self.token is not None:
             raise InputError("give --token or --token-file, not both")
-        return self.token_file.read_text("utf-8-sig", errors="replace").strip()
+        try:
+            return self.token_file.read_text("utf-8-sig").strip()
+        except UnicodeDecodeError:
+            raise InputError(f"{self.token_file} must be saved as ASCII or UTF-8") from None
 
 
 def parse_camera(text: str | None) -> "bodyforest_protocol.Camera | str | None":

@@ -69,6 +69,7 @@ function show(info, authorization) {
 }
 
 async function start(token) {
+  if (/[^!-~]/.test(token)) return notice("That token is wrong: it may hold only ASCII letters, digits and signs.");
   const authorization = `Bearer ${token}`;
   const response = await fetch("info", { headers: { authorization } }).catch(() => null);
   byId("login").hidden = response?.status !== 401;
