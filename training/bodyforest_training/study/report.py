@@ -59,6 +59,7 @@ def _kinds(results: Results) -> Figure:
     for axes, name in zip(figure.subplots(1, 2), ("class_average_accuracy", "mean_average_precision"), strict=True):
         for kind, row in results["kinds"].items():
             axes.plot(row["median_ms"], row[name], "o", label=kind)
+        axes.plot(0, 0)  # so that the margins are those of axes from 0
         axes.set(xlabel="ms a 640x480 frame, one core", ylabel=_ACCURACY[name], xlim=(0, None), ylim=(0, None))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
     return figure
