@@ -34,6 +34,7 @@ from bodyforest_protocol.v1.bodyforest_pb2_grpc import TrackingServiceStub
 
 FPS = 30
 WIDTH, HEIGHT = 640, 480
+TURNS = 4  # that the two sides of a comparison take, since a shared host's speed drifts
 STREAMS_A_PROCESS = 4  # so that the clients' own GIL is not what is measured
 
 
@@ -149,13 +150,16 @@ def overhead(server: Served, options: argparse.Namespace) -> list[bool]:
     from bodyforest import Tracker
 
     seconds = min(options.seconds, 20)
-    print(f"One paced stream for {seconds:g} s, through the server and then in this process")
+    print(f"One paced stream for {seconds:g} s, in turns through the server and in this process")
     clip, tracker = read_clip(server.clip), Tracker(options.model, options.backend)
     for frame in clip[:10]:
         tracker.track(frame)
-    remote_ms = float(np.median(stream_latencies_ms(server.address, clip, time.time(), seconds, options.maps)))
-    results = map(tracker.track, paced(clip, time.time(), seconds))
-    local_ms = float(np.median([(time.time() - result.timestamp) * 1000 for result in results]))
+    remote, local = [], []
+    for _ in range(TURNS):
+        remote.extend(stream_latencies_ms(server.address, clip, time.time(), seconds / TURNS, options.maps))
+        results = map(tracker.track, paced(clip, time.time(), seconds / TURNS))
+        local.extend((time.time() - result.timestamp) * 1000 for result in results)
+    remote_ms, local_ms = float(np.median(remote)), float(np.median(local))
     return [
         report("through the server, median (ms)", remote_ms),
         report("in this process, median (ms)", local_ms),
@@ -178,12 +182,15 @@ async def watch_latencies_ms(address: str, watchers: int, seconds: float) -> lis
 
 def subscribers(server: Served, options: argparse.Namespace) -> list[bool]:
     seconds, others = min(options.seconds, 20), options.subscribers - 1
-    print(f"{others} subscribers to joints for {seconds:g} s, and again beside one that takes maps and never reads")
-    alone_ms = float(np.median(asyncio.run(watch_latencies_ms(server.address, others, seconds))))
-    with grpc.insecure_channel(server.address) as channel:
-        stalled = TrackingServiceStub(channel).Watch(iter([pb.WatchRequest(maps=True)]))
-        beside_ms = float(np.median(asyncio.run(watch_latencies_ms(server.address, others, seconds))))
-        stalled.cancel()
+    print(f"{others} subscribers to joints for {seconds:g} s, in turns alone and beside one that never reads its maps")
+    alone, beside = [], []
+    for _ in range(TURNS):
+        alone.extend(asyncio.run(watch_latencies_ms(server.address, others, seconds / TURNS)))
+        with grpc.insecure_channel(server.address) as channel:
+            stalled = TrackingServiceStub(channel).Watch(iter([pb.WatchRequest(maps=True)]))
+            beside.extend(asyncio.run(watch_latencies_ms(server.address, others, seconds / TURNS)))
+            stalled.cancel()
+    alone_ms, beside_ms = float(np.median(alone)), float(np.median(beside))
     return [
         report("capture to client, median (ms)", alone_ms),
         report("beside the stalled one (ms)", beside_ms),
