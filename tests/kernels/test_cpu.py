@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 
+import numba
 import numpy as np
 import pytest
 
@@ -15,6 +16,23 @@ from bodyforest_kernels.cpu.vectors import exp
 def test_the_vector_exponential_is_as_close_as_it_says():
     x = np.linspace(-24, 24, 999, dtype=np.float32)
     np.testing.assert_allclose([exp(value) for value in x], np.exp(x.astype(float)), rtol=2e-5)
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_compiling_leaves_the_collector_as_it_was_even_if_it_fails(collecting):
+    def double(value):
+        return 2 * exp(value)
+
+    double.__module__ = "bodyforest_example"
+    compiled = numba.njit(double)
+    (gc.enable if collecting else gc.disable)()
+    try:
+        assert compiled(np.float32(0)) == pytest.approx(2, rel=1e-4) and gc.isenabled() == collecting
+        with pytest.raises(numba.TypingError):
+            compiled(None)
+        assert gc.isenabled() == collecting
+    finally:
+        gc.enable()
 
 
 def test_a_team_reports_a_lanes_error_and_carries_on_and_its_threads_end_with_it():
