@@ -52,7 +52,7 @@ class _FirstRun(event.Listener):  # type: ignore[misc]
 
     def on_start(self, compiling: event.Event) -> None:
         dispatcher = compiling.data["dispatcher"]
-        if not dispatcher.py_func.__module__.startswith("bodyforest"):
+        if not str(dispatcher.py_func.__module__).startswith("bodyforest"):
             return
         if not self.said:
             self.said = True

@@ -35,6 +35,10 @@ def test_compiling_leaves_the_collector_as_it_was_even_if_it_fails(collecting):
         gc.enable()
 
 
+def test_a_users_function_of_no_module_still_compiles():
+    assert numba.njit(eval("lambda value: 2 * value", {}))(3) == 6
+
+
 def test_a_team_reports_a_lanes_error_and_carries_on_and_its_threads_end_with_it():
     before = set(threading.enumerate())
     team = Team(3)
