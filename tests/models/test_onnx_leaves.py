@@ -7,6 +7,8 @@ from onnx.reference import ReferenceEvaluator
 from bodyforest_models.onnx_graph.builder import Graph
 from bodyforest_models.onnx_graph.leaves import _products_by_leaf
 
+pytest.importorskip("onnx", minversion="1.24")  # before it, the reference's GatherElements takes at most 64 values
+
 
 @pytest.mark.parametrize("cells", [0, 1, 32, 33, 101])
 @pytest.mark.parametrize(("leaves", "trees"), [(1, 1), (5, 2), (300, 3)])
