@@ -19,6 +19,12 @@ def saved(tmp_path, kind):
     return path
 
 
+def assert_holds_the_random_model(path, kind):
+    (want_outline, want), (outline, got) = flatten(random_model(kind)), flatten(load_model(path))
+    assert outline == want_outline and got.keys() == want.keys()
+    assert all(got[name].dtype == want[name].dtype and np.array_equal(got[name], want[name]) for name in want)
+
+
 def read_by_the_specification(path):
     data = path.read_bytes()
     header = json.loads(data[8 : 8 + struct.unpack("<Q", data[:8])[0]])
@@ -35,9 +41,7 @@ def write_by_the_specification(path, description, arrays):
 def test_a_model_comes_back_whole_and_is_shared(tmp_path, kind):
     path = saved(tmp_path, kind)
     write_by_the_specification(path, *read_by_the_specification(path))
-    (want_outline, want), (outline, got) = flatten(random_model(kind)), flatten(load_model(path))
-    assert outline == want_outline and got.keys() == want.keys()
-    assert all(got[name].dtype == want[name].dtype and np.array_equal(got[name], want[name]) for name in want)
+    assert_holds_the_random_model(path, kind)
     assert load_model(path) is load_model(str(path))
 
 
@@ -46,7 +50,7 @@ def test_a_file_of_version_1_opens_whole_with_no_part_floor_or_pull(tmp_path, ki
     description, arrays = read_by_the_specification(saved(tmp_path, kind))
     assert [description["model"]["decoder"].pop(name) for name in ("part_floor", "part_pull")] == [0, 0]
     write_by_the_specification(old := tmp_path / "old.safetensors", description | {"format_version": 1}, arrays)
-    np.testing.assert_equal(flatten(load_model(old)), flatten(random_model(kind)))
+    assert_holds_the_random_model(old, kind)
     assert stamp(old).format_version == 1 and f'"sha256":"{stamp(old).sha256}"'.encode() in old.read_bytes()
     write_by_the_specification(old, description, arrays)
     with pytest.raises(InputError, match="part_floor is missing"):

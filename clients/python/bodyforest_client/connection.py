@@ -136,7 +136,8 @@ class BaseClient:
         began = since or (self._started_s if unreached else now)
         patience_s = self._reconnect_timeout_s if self._has_answered else self._connect_timeout_s
         if self._closed or not lost or now - began + RETRY_PAUSE_S >= patience_s:
-            hint = "; does it need TLS, or a client certificate?" * (unreached and "Socket closed" in str(details))
+            hung_up = unreached and "Socket closed" in str(details)
+            hint = "; does it need TLS, or a client certificate?" if hung_up else ""
             raise ServerError(f"the server at {self._address}: {details} ({code.name}){hint}", code) from None
         if since is None and self._has_answered:
             log.warning("the server at %s: %s; trying again", self._address, details)

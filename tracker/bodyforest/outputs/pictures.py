@@ -12,8 +12,7 @@ from PIL import Image
 
 from bodyforest.outputs.drawing import PART_COLOURS, draw, person_colour
 from bodyforest.outputs.writer import Timeline, Write
-from bodyforest.sources.folders import atomic_folder
-from bodyforest_models.atomic import atomic_path
+from bodyforest_models.atomic import atomic_folder, atomic_path
 from bodyforest_protocol import Frame, InputError, Result, UnavailableError
 
 #: OpenCV's wheels have no H.264 encoder.

@@ -9,7 +9,7 @@ from PIL import Image
 
 from bodyforest.sources.camera_file import Calibration, write_camera_file
 from bodyforest.sources.clips import CAMERA_FILE, DEPTH_FOLDER, TIMESTAMPS_FILE
-from bodyforest.sources.folders import atomic_folder
+from bodyforest_models.atomic import atomic_folder
 from bodyforest_protocol import Camera, Frame, InputError
 
 _FRAMES_QUEUED = 60  # rides out a two-second stall of the disk
