@@ -15,7 +15,7 @@ from bodyforest_protocol.errors import InputError
 from bodyforest_protocol.frames import MAX_SIDE_PX, Camera, Frame
 from bodyforest_protocol.hand import HAND_JOINTS, HAND_SIDES, HAND_STATES
 from bodyforest_protocol.lenses import Lens
-from bodyforest_protocol.results import Floor, Hand, Person, Result, View
+from bodyforest_protocol.results import POSTURES, Event, Floor, Hand, Person, Result, View
 from bodyforest_protocol.schema import BODY, SIZES, Schema
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 
@@ -39,6 +39,8 @@ _SIDE_VALUES = {side: pb.HandSide.Value(f"HAND_SIDE_{side.upper()}") for side in
 _SIDES = {value: side for side, value in _SIDE_VALUES.items()}
 _STATE_VALUES = {state: pb.HandState.Value(f"HAND_STATE_{state.upper()}") for state in HAND_STATES}
 _STATES = {value: state for state, value in _STATE_VALUES.items()}
+_POSTURE_VALUES = {posture: pb.Posture.Value(f"POSTURE_{posture.upper()}") for posture in POSTURES}
+_POSTURES = {value: posture for posture, value in _POSTURE_VALUES.items()}
 
 
 def write_frame(frame: Frame, message: pb.Frame) -> None:
@@ -108,6 +110,8 @@ def write_result(result: Result, message: pb.Result, *, maps: bool) -> None:
     message.tracks_hands = result.tracks_hands
     for hand in result.hands:
         _write_hand(hand, message.hands.add())
+    message.tracks_gestures = result.tracks_gestures
+    message.events.extend(map(event_to_message, result.events))
     _write_floor(result.floor, message.floor)
     if result.camera_to_world is not None:
         message.camera_to_world[:] = result.camera_to_world.ravel().tolist()
@@ -138,7 +142,13 @@ def read_result(message: pb.Result) -> Result:
         tracks_hands=message.tracks_hands,
         camera_to_world=np.reshape(message.camera_to_world, (4, 4)) if message.camera_to_world else None,
         views={view.name: _read_view(view, view if n else message, shape) for n, view in enumerate(message.views)},
+        events=tuple(Event(e.name, e.person_id, e.confidence, e.timestamp, e.number) for e in message.events),
+        tracks_gestures=message.tracks_gestures,
     )
+
+
+def event_to_message(event: Event) -> pb.Event:
+    return pb.Event(**asdict(event))
 
 
 def _write_view(view: View, message: pb.View) -> None:
@@ -208,7 +218,7 @@ def _parsed_schema(encoded: bytes) -> Schema:
 
 
 def _write_person(person: Person, message: pb.Person, with_surface: bool) -> None:
-    message.id, message.confidence = person.id, person.confidence
+    message.id, message.confidence, message.posture = person.id, person.confidence, _POSTURE_VALUES[person.posture]
     _write_joints(person.schema.joints, person, message)
     message.velocities[:] = person.velocities.ravel().tolist()
     if with_surface:
@@ -220,7 +230,8 @@ def _read_person(message: pb.Person, schema: Schema) -> Person:
     if message.velocities:
         arrays["velocities"] = np.array(message.velocities, np.float32).reshape(-1, 3)
     measured = (np.frombuffer(message.surface, "<f4").reshape(-1, 3),)
-    return Person(message.id, message.confidence, **arrays, schema=schema, measured=measured)
+    posture = _POSTURES.get(message.posture, "unknown")
+    return Person(message.id, message.confidence, **arrays, schema=schema, measured=measured, posture=posture)
 
 
 def _write_hand(hand: Hand, message: pb.Hand) -> None:

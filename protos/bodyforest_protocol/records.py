@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 
 from bodyforest_protocol.frames import Camera
 from bodyforest_protocol.hand import HAND_JOINTS
-from bodyforest_protocol.results import Floor, Hand, Person, Result, View
+from bodyforest_protocol.results import Event, Floor, Hand, Person, Result, View
 
 
 def result_to_record(result: Result) -> dict[str, Any]:
     """Everything but the maps and the schema, under the same names as in Python. Positions are rounded to 0.1 mm.
 
-    There are "hands" only if they were looked for, "camera_to_world" only with a pose, and "views" only from a rig.
+    There are "hands" and "events" only if they were looked for, "camera_to_world" only with a pose, and "views" only
+    from a rig.
     """
     record = {
         "stream_id": result.stream_id,
@@ -28,11 +29,17 @@ def result_to_record(result: Result) -> dict[str, Any]:
     }
     if result.tracks_hands:
         record["hands"] = [_hand_record(hand) for hand in result.hands]
+    if result.tracks_gestures:
+        record["events"] = [event_to_record(event) for event in result.events]
     if result.camera_to_world is not None:
         record["camera_to_world"] = _rounded(result.camera_to_world, 6)
     if result.views:
         record["views"] = {name: _view_record(view) for name, view in result.views.items()}
     return record
+
+
+def event_to_record(event: Event) -> dict[str, Any]:
+    return asdict(event) | {"confidence": _rounded(event.confidence, 3)}
 
 
 def _camera_record(camera: Camera) -> dict[str, Any]:
@@ -61,7 +68,7 @@ def _floor_record(floor: Floor) -> dict[str, Any]:
 
 def _person_record(person: Person) -> dict[str, Any]:
     joints = _joint_records(person.schema.joints, person)
-    facts = {"id": int(person.id), "confidence": _rounded(person.confidence, 3)}
+    facts = {"id": int(person.id), "confidence": _rounded(person.confidence, 3), "posture": person.posture}
     return facts | {"joints": joints, "velocities": _rounded(person.velocities, 3)}
 
 

@@ -13,6 +13,9 @@ from bodyforest_protocol.hand import HAND_JOINTS
 from bodyforest_protocol.schema import BODY, Schema
 from bodyforest_protocol.surfaces import Readings, distance_m, on_body
 
+#: The last is for any other posture, for a person who is seen too poorly to tell, and without `gestures`.
+POSTURES = ("standing", "sitting", "crouching", "lying", "unknown")
+
 _AT_REST = np.zeros((0, 3), np.float32)  # stands for as many zeros as a person has joints
 
 
@@ -43,6 +46,7 @@ class Person:
     velocities: NDArray[np.float32] = field(default_factory=lambda: _AT_REST)  # (20, 3), metres a second
     #: What `surface` is made from: for each camera its pixels, or their points.
     measured: tuple[Readings | NDArray[np.float32], ...] = field(default=(), repr=False)
+    posture: str = "unknown"  # one of POSTURES
 
     def __post_init__(self) -> None:
         if self.velocities is _AT_REST:
@@ -102,6 +106,17 @@ def _by_name(names: tuple[str, ...], owner: Person | Hand) -> dict[str, Joint]:
 
 
 @dataclass(frozen=True)
+class Event:
+    """Something that a person has just done, such as a wave or a fall. One gesture gives one event."""
+
+    name: str  # a built-in one, or a name that a user taught
+    person_id: int
+    confidence: float  # from 0 to 1
+    timestamp: float  # of the frame in which it was recognised
+    number: int  # counts a stream's events from 1
+
+
+@dataclass(frozen=True)
 class Floor:
     """The plane `normal . point + height_m = 0`, in the same frame as the joints; the normal points up."""
 
@@ -148,6 +163,8 @@ class Result:
     tracks_hands: bool = False  # whether hands were looked for
     camera_to_world: NDArray[np.float64] | None = None  # (4, 4); None where positions are in the camera's frame
     views: Mapping[str, View] = field(default_factory=dict)  # a rig's cameras that gave a frame for this result
+    events: tuple[Event, ...] = ()  # those since this reader's last result, oldest first
+    tracks_gestures: bool = False  # whether postures and events were looked for
 
     def hand_of(self, person: Person, side: str) -> Hand | None:
         """A person's "left" or "right" hand, if it is seen."""

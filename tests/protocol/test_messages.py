@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support.serving import CAMERA, assert_same_result, frame
 
-from bodyforest_protocol import JOINTS, Camera, Floor, Frame, InputError, Person, Result
+from bodyforest_protocol import JOINTS, Camera, Event, Floor, Frame, InputError, Person, Result
 from bodyforest_protocol.addresses import Address
 from bodyforest_protocol.messages import read_frame, read_result, write_frame, write_result
 from bodyforest_protocol.settings import settings_from_message, settings_to_message
@@ -43,8 +43,18 @@ def test_a_result_crosses_the_wire_unchanged():
 
 
 def test_every_field_of_a_result_is_in_the_proto():
-    for plain, message in ((Result, pb.Result), (Floor, pb.Floor), (Camera, pb.Camera)):
+    for plain, message in ((Result, pb.Result), (Floor, pb.Floor), (Camera, pb.Camera), (Event, pb.Event)):
         assert {field.name for field in dataclasses.fields(plain)} == set(message.DESCRIPTOR.fields_by_name)
+
+
+def test_postures_and_events_cross_the_wire():
+    result, message = random_result(), pb.Result()
+    people = (dataclasses.replace(result.people[0], posture="lying"), result.people[1])
+    events = (Event("fall", 7, 0.75, 1798888888.1, 1), Event("«=hé, ho»", 2**40, 0.5, 1798888888.125, 2))
+    write_result(dataclasses.replace(result, people=people, events=events, tracks_gestures=True), message, maps=False)
+    got = read_result(sent(message))
+    assert [person.posture for person in got.people] == ["lying", "unknown"]
+    assert (got.events, got.tracks_gestures, message.people[0].posture) == (events, True, pb.POSTURE_LYING)
 
 
 def test_joints_only():

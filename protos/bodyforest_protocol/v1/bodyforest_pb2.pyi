@@ -134,6 +134,42 @@ HAND_STATE_UNKNOWN: HandState.ValueType  # 4
 """Another shape, or seen too poorly to tell."""
 global___HandState = HandState
 
+class _Posture:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _PostureEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Posture.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    POSTURE_UNSPECIFIED: _Posture.ValueType  # 0
+    """Never sent."""
+    POSTURE_STANDING: _Posture.ValueType  # 1
+    """On the feet with the legs about straight, walking and bending over included."""
+    POSTURE_SITTING: _Posture.ValueType  # 2
+    """On a seat or on the floor."""
+    POSTURE_CROUCHING: _Posture.ValueType  # 3
+    """Squatting, kneeling or on all fours."""
+    POSTURE_LYING: _Posture.ValueType  # 4
+    """On the floor or on a bed."""
+    POSTURE_UNKNOWN: _Posture.ValueType  # 5
+    """Another posture, seen too poorly to tell, or not looked for."""
+
+class Posture(_Posture, metaclass=_PostureEnumTypeWrapper):
+    """How a body is held."""
+
+POSTURE_UNSPECIFIED: Posture.ValueType  # 0
+"""Never sent."""
+POSTURE_STANDING: Posture.ValueType  # 1
+"""On the feet with the legs about straight, walking and bending over included."""
+POSTURE_SITTING: Posture.ValueType  # 2
+"""On a seat or on the floor."""
+POSTURE_CROUCHING: Posture.ValueType  # 3
+"""Squatting, kneeling or on all fours."""
+POSTURE_LYING: Posture.ValueType  # 4
+"""On the floor or on a bed."""
+POSTURE_UNKNOWN: Posture.ValueType  # 5
+"""Another posture, seen too poorly to tell, or not looked for."""
+global___Posture = Posture
+
 class _JointState:
     ValueType = typing.NewType("ValueType", builtins.int)
     V: typing_extensions.TypeAlias = ValueType
@@ -603,6 +639,7 @@ class Settings(google.protobuf.message.Message):
     ZONE_FIELD_NUMBER: builtins.int
     MAX_PEOPLE_FIELD_NUMBER: builtins.int
     HANDS_FIELD_NUMBER: builtins.int
+    GESTURES_FIELD_NUMBER: builtins.int
     model: builtins.str
     """A name from GetInfoResponse.models, never a path. Empty or "default" for the server's own."""
     smoothing: builtins.float
@@ -615,6 +652,8 @@ class Settings(google.protobuf.message.Message):
     """The most people to report, from 1 to 32. Unset for the server's."""
     hands: builtins.bool
     """Whether to find hands too. Unset for the server's."""
+    gestures: builtins.bool
+    """Whether to recognise postures and events, with the server's gesture model. Unset for the server's."""
     @property
     def camera_to_world(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """The camera's pose as a rigid 4x4 matrix, 16 numbers row by row, with the translation in metres in the last
@@ -636,9 +675,12 @@ class Settings(google.protobuf.message.Message):
         zone: global___Zone | None = ...,
         max_people: builtins.int | None = ...,
         hands: builtins.bool | None = ...,
+        gestures: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_hands", b"_hands", "_max_people", b"_max_people", "_smoothing", b"_smoothing", "hands", b"hands", "max_people", b"max_people", "smoothing", b"smoothing", "zone", b"zone"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_hands", b"_hands", "_max_people", b"_max_people", "_smoothing", b"_smoothing", "camera_to_world", b"camera_to_world", "hands", b"hands", "max_people", b"max_people", "mirror", b"mirror", "model", b"model", "rotation", b"rotation", "smoothing", b"smoothing", "zone", b"zone"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_gestures", b"_gestures", "_hands", b"_hands", "_max_people", b"_max_people", "_smoothing", b"_smoothing", "gestures", b"gestures", "hands", b"hands", "max_people", b"max_people", "smoothing", b"smoothing", "zone", b"zone"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_gestures", b"_gestures", "_hands", b"_hands", "_max_people", b"_max_people", "_smoothing", b"_smoothing", "camera_to_world", b"camera_to_world", "gestures", b"gestures", "hands", b"hands", "max_people", b"max_people", "mirror", b"mirror", "model", b"model", "rotation", b"rotation", "smoothing", b"smoothing", "zone", b"zone"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_gestures", b"_gestures"]) -> typing.Literal["gestures"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_hands", b"_hands"]) -> typing.Literal["hands"] | None: ...
     @typing.overload
@@ -794,6 +836,8 @@ class Result(google.protobuf.message.Message):
     TRACKS_HANDS_FIELD_NUMBER: builtins.int
     CAMERA_TO_WORLD_FIELD_NUMBER: builtins.int
     VIEWS_FIELD_NUMBER: builtins.int
+    EVENTS_FIELD_NUMBER: builtins.int
+    TRACKS_GESTURES_FIELD_NUMBER: builtins.int
     parts: builtins.bytes
     """A byte a pixel, in the frame's size: an index into the model's labels. Empty unless `maps` was asked for."""
     person_map: builtins.bytes
@@ -810,6 +854,8 @@ class Result(google.protobuf.message.Message):
     """In Watch, how many of the camera's frames you missed since your last result. Otherwise 0."""
     tracks_hands: builtins.bool
     """Whether hands were looked for. If not, `hands` is empty."""
+    tracks_gestures: builtins.bool
+    """Whether postures and events were looked for. If not, `events` is empty and every posture is unknown."""
     @property
     def people(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Person]:
         """Everyone in view. A wholly hidden person leaves the list, and comes back with the same id."""
@@ -846,6 +892,10 @@ class Result(google.protobuf.message.Message):
         are the first one's.
         """
 
+    @property
+    def events(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Event]:
+        """What people have done since your last result, oldest first. In Watch, those of skipped frames are included."""
+
     def __init__(
         self,
         *,
@@ -864,11 +914,47 @@ class Result(google.protobuf.message.Message):
         tracks_hands: builtins.bool = ...,
         camera_to_world: collections.abc.Iterable[builtins.float] | None = ...,
         views: collections.abc.Iterable[global___View] | None = ...,
+        events: collections.abc.Iterable[global___Event] | None = ...,
+        tracks_gestures: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["camera", b"camera", "floor", b"floor", "schema", b"schema"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["camera", b"camera", "camera_to_world", b"camera_to_world", "floor", b"floor", "frame_number", b"frame_number", "hands", b"hands", "parts", b"parts", "people", b"people", "person_map", b"person_map", "schema", b"schema", "skipped_frames", b"skipped_frames", "stream_id", b"stream_id", "timestamp", b"timestamp", "tracks_hands", b"tracks_hands", "views", b"views", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["camera", b"camera", "camera_to_world", b"camera_to_world", "events", b"events", "floor", b"floor", "frame_number", b"frame_number", "hands", b"hands", "parts", b"parts", "people", b"people", "person_map", b"person_map", "schema", b"schema", "skipped_frames", b"skipped_frames", "stream_id", b"stream_id", "timestamp", b"timestamp", "tracks_gestures", b"tracks_gestures", "tracks_hands", b"tracks_hands", "views", b"views", "warnings", b"warnings"]) -> None: ...
 
 global___Result = Result
+
+@typing.final
+class Event(google.protobuf.message.Message):
+    """Something that a person has just done, such as a wave or a fall. One gesture gives one event."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    PERSON_ID_FIELD_NUMBER: builtins.int
+    CONFIDENCE_FIELD_NUMBER: builtins.int
+    TIMESTAMP_FIELD_NUMBER: builtins.int
+    NUMBER_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """A built-in name, such as "swipe_left", or any text that a user taught."""
+    person_id: builtins.int
+    """Who did it."""
+    confidence: builtins.float
+    """From 0 to 1."""
+    timestamp: builtins.float
+    """The capture time of the frame in which it was recognised."""
+    number: builtins.int
+    """Counts the stream's events from 1."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        person_id: builtins.int = ...,
+        confidence: builtins.float = ...,
+        timestamp: builtins.float = ...,
+        number: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["confidence", b"confidence", "name", b"name", "number", b"number", "person_id", b"person_id", "timestamp", b"timestamp"]) -> None: ...
+
+global___Event = Event
 
 @typing.final
 class View(google.protobuf.message.Message):
@@ -988,6 +1074,7 @@ class Person(google.protobuf.message.Message):
     JOINTS_FIELD_NUMBER: builtins.int
     VELOCITIES_FIELD_NUMBER: builtins.int
     SURFACE_FIELD_NUMBER: builtins.int
+    POSTURE_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Lasts through crossings and short hiding, and is never reused within a stream."""
     confidence: builtins.float
@@ -996,6 +1083,8 @@ class Person(google.protobuf.message.Message):
     """Points that were measured on this person, about 3 cm apart: x, y and z as little-endian 32-bit floats. A few may
     be strays. Empty unless `maps` was asked for.
     """
+    posture: global___Posture.ValueType
+    """How the body is held."""
     @property
     def joints(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Joint]:
         """Always all of the model's, in its order. A body's 20 are pelvis, spine, neck, head, then for left_ and again for
@@ -1014,8 +1103,9 @@ class Person(google.protobuf.message.Message):
         joints: collections.abc.Iterable[global___Joint] | None = ...,
         velocities: collections.abc.Iterable[builtins.float] | None = ...,
         surface: builtins.bytes = ...,
+        posture: global___Posture.ValueType = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["confidence", b"confidence", "id", b"id", "joints", b"joints", "surface", b"surface", "velocities", b"velocities"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["confidence", b"confidence", "id", b"id", "joints", b"joints", "posture", b"posture", "surface", b"surface", "velocities", b"velocities"]) -> None: ...
 
 global___Person = Person
 
