@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bodyforest_models.atomic import atomic_path
+from bodyforest_protocol.atomic import atomic_path
 
 ROOT = Path(__file__).resolve().parents[1]
 _SUITES = "tests/models tests/kernels tests/training/test_forests.py tests/training/networks"

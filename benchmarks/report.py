@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bodyforest_models.atomic import atomic_path
+from bodyforest_protocol.atomic import atomic_path
 
 
 @dataclass

@@ -10,11 +10,11 @@ import safetensors
 import safetensors.numpy
 
 from bodyforest_kernels.grid import MAX_RANGE_MM
-from bodyforest_models.atomic import atomic_path
 from bodyforest_models.model import Model, Pair
 from bodyforest_models.names import DEFAULT_KIND, MODEL_NAMES
 from bodyforest_models.tree_of_arrays import Arrays, flatten, rebuild
 from bodyforest_protocol import BODY, InputError
+from bodyforest_protocol.atomic import atomic_path
 
 FORMAT_VERSION = 3
 MAX_FILE_BYTES = 1 << 30

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import os
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -17,7 +18,6 @@ from bodyforest import Rig, Tracker
 from bodyforest.sources import open_source
 from bodyforest.stream import check_runs_alone
 from bodyforest_models import MODEL_NAMES, Backend, Model, Pair, load_model, open_backend
-from bodyforest_models.cores import usable_cores
 from bodyforest_models.file import model_path
 from bodyforest_models.names import HAND_MODEL
 from bodyforest_protocol import Frame, InputError
@@ -69,7 +69,7 @@ class Engine:
             if model_path(name).is_file():
                 self._offer(name)
         self._idle: dict[str, deque[Backend]] = {name: deque(maxlen=_IDLE_BACKENDS) for name in self.models}
-        self._workers = ThreadPoolExecutor(max(2, usable_cores() // threads), "inference")
+        self._workers = ThreadPoolExecutor(max(2, (os.process_cpu_count() or 1) // threads), "inference")
 
     def _offer(self, spec: str) -> str:
         model = load_model(spec)

@@ -11,8 +11,8 @@ from io import FileIO
 from pathlib import Path
 from typing import IO
 
-from bodyforest_models.atomic import atomic_folder, atomic_path, refuse_used_folder, sync, sync_all
 from bodyforest_protocol import InputError, UnavailableError
+from bodyforest_protocol.atomic import atomic_folder, atomic_path, refuse_used_folder, sync, sync_all
 
 _RECENT_FILES = 4000  # a minute's worth; the system has written older ones to the disk by itself
 

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bodyforest_models.atomic import atomic_path
 from bodyforest_protocol import BodyforestError, InputError, UnavailableError
 from bodyforest_protocol.addresses import Address
+from bodyforest_protocol.atomic import atomic_path
 from bodyforest_protocol.errors import how_to_install
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bodyforest_models.atomic import atomic_path
+from bodyforest_protocol.atomic import atomic_path
 
 log = logging.getLogger(__name__)
 

@@ -1,5 +1,6 @@
 """Scoring a tracker on labelled scenes, each seen for the first time. docs/training.md defines the figures."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bodyforest import Tracker
-from bodyforest_models.cores import usable_cores
 from bodyforest_protocol import BODY, InputError, Result, Schema
 from bodyforest_training.folders import open_folder
 from bodyforest_training.kinds import RECIPE_KINDS
@@ -39,7 +39,9 @@ def scenes_to_score(
     """How many there are, and the scenes, for a model of this schema."""
     if folder is None:
         indices = range(FIRST_SCENE, FIRST_SCENE + (count or DEFAULT_COUNT))
-        return len(indices), generate(_synthesiser(schema, seed, motions), indices, workers or usable_cores())
+        return len(indices), generate(
+            _synthesiser(schema, seed, motions), indices, workers or os.process_cpu_count() or 1
+        )
     stored = open_folder(folder, motions, model=schema)
     if not has_same_names(stored.schema, schema):
         raise InputError(f"{folder} holds scenes of the body's parts and joints, and the model has others")

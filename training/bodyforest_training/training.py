@@ -12,10 +12,9 @@ import torch
 
 from bodyforest_kernels.cuda.driver import require_gpu
 from bodyforest_models import Model, Pair, load_model, save_model
-from bodyforest_models.atomic import atomic_path
-from bodyforest_models.cores import usable_cores
 from bodyforest_models.file import stamp
 from bodyforest_protocol import InputError, Schema, UnavailableError
+from bodyforest_protocol.atomic import atomic_path
 from bodyforest_training.calibration import calibrate
 from bodyforest_training.clips import ClipFolder, Variation, VariedClips
 from bodyforest_training.clips.files import JOINTS_FILE
@@ -180,7 +179,7 @@ def _learn(recipe: Recipe, job: Job) -> tuple[Model | None, Run]:
         decoder,
         scenes,
         job.folder,
-        job.workers or max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))),
+        job.workers or max(1, (os.process_cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))),
         device,
         job.cluster,
         start,

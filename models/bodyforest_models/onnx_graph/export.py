@@ -8,12 +8,12 @@ import onnx
 
 from bodyforest_kernels.grid import MIN_RANGE_MM
 from bodyforest_kernels.structures.backbone import INPUT_CHANNELS
-from bodyforest_models.atomic import atomic_path
 from bodyforest_models.model import Model, Pair
 from bodyforest_models.onnx_graph.builder import Graph, Value
 from bodyforest_models.onnx_graph.evidence import evidence_of, voters_of
 from bodyforest_models.onnx_graph.image import WorkImage
 from bodyforest_models.onnx_graph.pair import find_and_look
+from bodyforest_protocol.atomic import atomic_path
 
 
 def _frame_inputs(graph: Graph) -> tuple[Value, Value]:

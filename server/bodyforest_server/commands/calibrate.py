@@ -43,8 +43,8 @@ def calibrate(
 
     from bodyforest import Tracker, calibration
     from bodyforest.sources import Source, open_source
-    from bodyforest_models.atomic import atomic_path
     from bodyforest_protocol import InputError
+    from bodyforest_protocol.atomic import atomic_path
     from bodyforest_server.served_sources import read_settings
 
     if len(set(source)) < max(len(source), 2):

@@ -1,5 +1,6 @@
 """`bodyforest synth`: labelled synthetic scenes, or a moving clip."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +37,6 @@ def synth(
     from rich.progress import MofNCompleteColumn, Progress
 
     from bodyforest.sources import write_clip
-    from bodyforest_models.cores import usable_cores
     from bodyforest_protocol import InputError
     from bodyforest_training.recipes import read_table
     from bodyforest_training.synthesis import SceneFolder, SceneSettings, Synthesiser, write_scenes
@@ -58,7 +58,7 @@ def synth(
             write_clip(folder, frames, compression=9)
         print(f"{count} frames in {folder}")
         return
-    counts = write_scenes(folder, synthesiser, count, workers or usable_cores(), cluster)
+    counts = write_scenes(folder, synthesiser, count, workers or os.process_cpu_count() or 1, cluster)
     held = next(counts)  # any refusal comes before the bar
     with progress:
         bar = progress.add_task("Scenes", total=count, completed=held)

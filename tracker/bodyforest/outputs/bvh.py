@@ -16,8 +16,8 @@ from bodyforest.outputs.bvh_skeleton import REST_FINGER_BONES_M, Skeleton, bone_
 from bodyforest.outputs.stage import Stage, ground_under, require_body
 from bodyforest.outputs.writer import Write, finishing
 from bodyforest.saving import GrowingFile, growing_file, name_is_taken
-from bodyforest_models.atomic import atomic_path, refuse_read_only
 from bodyforest_protocol import HAND_JOINTS, JOINTS, Frame, InputError, Result, UnavailableError
+from bodyforest_protocol.atomic import atomic_path, refuse_read_only
 from bodyforest_protocol.hand import HAND_SIDES
 
 log = logging.getLogger(__name__)

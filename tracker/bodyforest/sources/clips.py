@@ -1,5 +1,6 @@
 """Clip folders and single images."""
 
+import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,7 +14,6 @@ from bodyforest.sources.images import IMAGE_SUFFIXES, read_depth
 from bodyforest.sources.pose_table import read_poses
 from bodyforest.sources.source import Source, errors_naming
 from bodyforest.sources.timestamps import DEFAULT_FPS, frame_rate, read_timestamps
-from bodyforest_models.cores import usable_cores
 from bodyforest_protocol import Frame, InputError
 from bodyforest_protocol.poses import Matrix
 
@@ -21,7 +21,7 @@ DEPTH_FOLDER = "depth"
 CAMERA_FILE = "camera.json"
 TIMESTAMPS_FILE = "timestamps.csv"
 POSES_FILE = "poses.csv"
-_DECODERS = min(3, usable_cores())  # decoding releases the GIL
+_DECODERS = min(3, os.process_cpu_count() or 1)  # decoding releases the GIL
 _FRAMES_AHEAD = 2 * _DECODERS
 
 

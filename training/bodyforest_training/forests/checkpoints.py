@@ -8,9 +8,9 @@ from typing import cast
 import safetensors
 import safetensors.numpy
 
-from bodyforest_models.atomic import atomic_path
 from bodyforest_models.tree_of_arrays import flatten, rebuild
 from bodyforest_protocol import InputError
+from bodyforest_protocol.atomic import atomic_path
 
 
 def kept[T](path: Path, kind: type[T], make: Callable[[], T]) -> T:

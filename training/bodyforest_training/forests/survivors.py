@@ -10,8 +10,8 @@ from bodyforest_kernels.grid import CELL_PX, FAR_MM, MAX_RANGE_MM, MIN_RANGE_MM
 from bodyforest_kernels.jit import kernel
 from bodyforest_kernels.structures import Gate, ThresholdSplits
 from bodyforest_kernels.structures.trees import pack_nodes
-from bodyforest_models.atomic import atomic_path
 from bodyforest_protocol import InputError
+from bodyforest_protocol.atomic import atomic_path
 from bodyforest_training.forests.store import Store, digest
 
 

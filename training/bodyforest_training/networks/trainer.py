@@ -14,8 +14,8 @@ import torch
 from torch import distributed
 
 from bodyforest_models import Model
-from bodyforest_models.atomic import atomic_path
 from bodyforest_protocol import BodyforestError, InputError
+from bodyforest_protocol.atomic import atomic_path
 from bodyforest_training.networks.feed import feeding
 from bodyforest_training.networks.heads import ForestHead
 from bodyforest_training.networks.images import FrameImages, Images

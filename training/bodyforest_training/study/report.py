@@ -8,7 +8,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from bodyforest_models.atomic import atomic_path
+from bodyforest_protocol.atomic import atomic_path
 
 Results = Mapping[str, Any]
 _ACCURACY = {

@@ -14,7 +14,7 @@ import numpy as np
 from bodyforest import Tracker
 from bodyforest_kernels.structures import ChannelLeaves, Head, LinearSplits, Trees
 from bodyforest_models import KINDS, Model, load_model
-from bodyforest_models.atomic import atomic_path
+from bodyforest_protocol.atomic import atomic_path
 from bodyforest_training.curves import Curves
 from bodyforest_training.evaluation import FIRST_SCENE, score
 from bodyforest_training.study.plan import NEURAL_VARIANTS, PAPER_SCENES, PROBE_KINDS, SWEEPS, Plan, Trial

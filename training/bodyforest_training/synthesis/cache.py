@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from bodyforest_models.atomic import atomic_path
 from bodyforest_protocol import InputError
+from bodyforest_protocol.atomic import atomic_path
 from bodyforest_training.synthesis.geometry import Array
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bodyforest_models.atomic import atomic_path
 from bodyforest_protocol import BODY, JOINTS, PARTS, Camera, Floor, InputError
+from bodyforest_protocol.atomic import atomic_path
 from bodyforest_training.cluster import write_on_cluster
 from bodyforest_training.synthesis.cache import read_arrays, write_arrays
 from bodyforest_training.synthesis.geometry import Array

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from bodyforest.outputs.drawing import colour_depth, draw
-from bodyforest_models.atomic import atomic_path
+from bodyforest_protocol.atomic import atomic_path
 from bodyforest_training.synthesis.scene import Scene
 
 _TILE_WIDTH_PX = 320

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from support.disks import file_size_limit
 
-from bodyforest_models.atomic import atomic_folder, atomic_path
 from bodyforest_protocol import InputError
+from bodyforest_protocol.atomic import atomic_folder, atomic_path
 
 
 @pytest.mark.parametrize("is_folder", [False, True])

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bodyforest_protocol import InputError
+from bodyforest_protocol.errors import InputError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _SYNCS_AT_ONCE = 8  # they share the disk's flushes, so on a cloud disk a file takes 0.5 ms in place of 5
