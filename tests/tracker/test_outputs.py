@@ -32,6 +32,8 @@ def test_json_lines_carry_every_field_but_the_maps(tmp_path):
         "schema",
         "hands",
         "tracks_hands",
+        "events",
+        "tracks_gestures",
         "camera_to_world",
         "views",
     }
