@@ -35,9 +35,12 @@ def test_every_back_end_proposes_and_sights_as_the_reference(name):
     assert len(got) == len(want) > 2
     np.testing.assert_allclose([one.window for one in got], [one.window for one in want], atol=0.002)
     window = want[0].window
-    got, want = ours.sight(frame, window), reference.sight(frame, window)
-    assert np.median(np.linalg.norm(got.positions_m - want.positions_m, axis=1)) < 0.002
-    assert np.mean(got.cells.labels != want.cells.labels) < 0.02 < np.mean(want.cells.labels > 0)
+    surveys = [one.looker.survey(frame) for one in (ours, reference)]
+    for survey in surveys:
+        survey.paint(survey.sight([window]))
+    got, want = (survey.detections() for survey in surveys)
+    assert np.median(np.linalg.norm(got.positions_m - want.positions_m, axis=2)) < 0.002
+    assert np.sum(got.parts != want.parts) < 0.02 * np.count_nonzero(want.parts)
 
 
 @pytest.mark.parametrize("name", ["cpu-threads", "cuda", "onnx", "reference"])

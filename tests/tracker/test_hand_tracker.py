@@ -10,7 +10,8 @@ from support.puppets import standing
 from bodyforest import Camera, Frame
 from bodyforest.hands import HandTracker
 from bodyforest_kernels.window import Window
-from bodyforest_models.backends.pair import PairBackend, Proposal, Sighting
+from bodyforest_models.backends.pair import PairBackend, Proposal
+from bodyforest_models.backends.survey import Sighting
 from bodyforest_protocol import BODY, JOINTS, InputError
 from bodyforest_protocol.hand import HAND, HAND_JOINTS
 
@@ -37,12 +38,17 @@ class World(PairBackend):
     """A look sees the nearest hand within 10 cm of its anchor."""
 
     def __init__(self, schema=HAND, **settings):
-        super().__init__(None, SimpleNamespace(name="stand-in", model=SimpleNamespace(schema=schema)))
+        super().__init__(
+            None, SimpleNamespace(name="stand-in", model=SimpleNamespace(schema=schema), survey=self.survey)
+        )
         self.tracker, self.finds, self.looks = HandTracker(self, **settings), 0, 0
 
     def find(self, frame):
         self.finds += 1
         return [Proposal(Window.on(one.sighting.positions_m, HAND), None) for one in self.hands if one.proposed]
+
+    def survey(self, frame):
+        return SimpleNamespace(sight=lambda windows: [self.sight(frame, window) for window in windows])
 
     def sight(self, frame, window):
         self.looks += 1

@@ -1,41 +1,27 @@
 """What the built-in back ends of one model share: their steps, and the way through a lens."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from bodyforest_kernels.arrays import F32, I32, U8, U16
-from bodyforest_kernels.cpu import painting, window
+from bodyforest_kernels.arrays import I32, U16
 from bodyforest_kernels.grid import CELL_PX, FAR_MM
-from bodyforest_kernels.lens import Lens, Straightening, lens_of
+from bodyforest_kernels.lens import lens_of
 from bodyforest_kernels.structures import Evidence, People
 from bodyforest_kernels.window import LabelledCells, WindowCamera
+from bodyforest_models.backends.host_survey import CPU_SAMPLING, HostSurvey
+from bodyforest_models.backends.survey import Survey
 from bodyforest_models.detections import Detections
 from bodyforest_models.model import Model
-from bodyforest_protocol import Frame, InputError, Schema
-
-
-class Sampling(NamedTuple):
-    """The steps between a frame's pixels and a smaller image. `reference/window.py` says what each does.
-
-    They touch only the pixels that they need, so every device runs them on the CPU and is sent the small image.
-    """
-
-    gather: Callable[[U16, I32], U16]
-    cut: Callable[[U16, Straightening, WindowCamera], tuple[U16, I32]]
-    encode_window: Callable[[U16, WindowCamera, Schema], U8]
-    trim: Callable[[U16, U16, WindowCamera, F32, Schema], U16]
-    paint: Callable[[U16, Lens, LabelledCells, U8, U8], None]
+from bodyforest_protocol import Frame, InputError
 
 
 class ModelBackend(ABC):
     """One model on one device. No step reads what another left behind."""
 
     name: str
-    sampling = Sampling(window.gather, window.cut, window.encode_window, painting.trim, painting.paint)
+    sampling = CPU_SAMPLING
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -56,6 +42,10 @@ class ModelBackend(ABC):
     @abstractmethod
     def read_window(self, work: U16, view: WindowCamera) -> People:
         """The one who is meant, in the window's space, or nobody."""
+
+    def survey(self, frame: Frame) -> Survey:
+        """Start a look's work on a frame."""
+        return HostSurvey(self, frame)
 
     def straightened(self, frame: Frame) -> tuple[Frame, I32]:
         """The work image as a frame of a pinhole camera, and the given frame's pixel that each of its pixels shows."""

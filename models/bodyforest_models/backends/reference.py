@@ -12,7 +12,8 @@ from bodyforest_kernels.reference.people import find_people, label_cells
 from bodyforest_kernels.reference.walk import Features, pass_gate
 from bodyforest_kernels.structures import Evidence, People
 from bodyforest_kernels.window import WindowCamera
-from bodyforest_models.backends.base import ModelBackend, Sampling
+from bodyforest_models.backends.base import ModelBackend
+from bodyforest_models.backends.host_survey import Sampling
 from bodyforest_models.detections import Detections
 from bodyforest_protocol import Frame
 

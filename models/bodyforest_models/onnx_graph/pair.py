@@ -10,6 +10,7 @@ import numpy as np
 
 from bodyforest_kernels.grid import CELL_PX, MIN_RANGE_MM, cell_area
 from bodyforest_models.backends import pair as rules
+from bodyforest_models.backends.survey import TAKEN_SIGHTING
 from bodyforest_models.model import Model, Pair
 from bodyforest_models.onnx_graph.builder import Value, count_up, join
 from bodyforest_models.onnx_graph.evidence import voters_of
@@ -87,7 +88,7 @@ def find_and_look(depth_mm: Value, intrinsics: Value, pair: Pair) -> tuple[Value
         window = window_on(proposals.positions_m.take(row), pair.finder.schema)
         sighting = _settle(depth_mm, intrinsics, window, is_new, look)
         is_sure = (sighting.ratings.take(0, axis=1) >= rules.SURE).count() > 0
-        is_kept = (is_sure & (_taken(sighting.cells_m, found.cells_m, look) <= rules.TAKEN_SIGHTING)).to(np.int64)
+        is_kept = (is_sure & (_taken(sighting.cells_m, found.cells_m, look) <= TAKEN_SIGHTING)).to(np.int64)
         grown = (join(old, new.first(new.length() * is_kept)) for old, new in zip(found, sighting, strict=True))
         return graph.constant(np.True_), *grown
 

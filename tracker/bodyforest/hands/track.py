@@ -7,7 +7,7 @@ import numpy as np
 
 from bodyforest_kernels.arrays import F32
 from bodyforest_kernels.window import Window
-from bodyforest_models.backends.pair import Sighting
+from bodyforest_models.backends.survey import Sighting
 from bodyforest_protocol.hand import HAND, HAND_JOINTS, HAND_SIDES, HAND_STATES
 
 #: The pixels a metre that a camera must give at a hand for its fingers, its palm and its state to be reported.

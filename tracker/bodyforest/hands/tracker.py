@@ -10,7 +10,8 @@ from bodyforest.hands.wrists import Wrist, assign_owners, wrists_of
 from bodyforest.tracking.settings import DEFAULT_SMOOTHING
 from bodyforest_kernels.arrays import F32
 from bodyforest_kernels.window import Vector, Window
-from bodyforest_models.backends.pair import FIRST_LOOKS, SURE, PairBackend, Sighting
+from bodyforest_models.backends.pair import FIRST_LOOKS, SURE, PairBackend
+from bodyforest_models.backends.survey import Sighting
 from bodyforest_protocol import Frame, InputError
 from bodyforest_protocol.hand import HAND
 
