@@ -10,7 +10,7 @@ from typing import Any
 
 from bodyforest import Rig
 from bodyforest.rig import CAMERA_SETTINGS
-from bodyforest_protocol import Frame, InputError, UnavailableError
+from bodyforest_protocol import Frame, InputError, UnavailableError, View
 from bodyforest_server.cameras import RETRY_S, CameraLoop
 from bodyforest_server.engine import Engine, shown
 from bodyforest_server.feeds import Feed, Update
@@ -68,7 +68,7 @@ class RigFeed(Feed):
         on_change: Callable[[], None],
     ) -> None:
         super().__init__(cameras, engine.resolve("default"), settings, engine, metrics)
-        self._mountings = {
+        self.mountings = {
             name: {key: value for key, value in one.items() if key in CAMERA_SETTINGS}
             for name, one in {**own_settings, **cameras.remote}.items()
         }
@@ -76,18 +76,20 @@ class RigFeed(Feed):
         self._turn, self._opened = asyncio.Lock(), AsyncExitStack()
         self._rig: Rig | None = None
         self._number = 0
+        #: Each camera's last frame, its view, and `time.monotonic()` then.
+        self.latest: dict[str, tuple[Frame, View, float]] = {}
         self._given_s: dict[str, float] = {}
         self._refusals: dict[str, str] = {}  # of the server's own cameras' last frames
 
     async def check(self) -> None:
         """Raise the InputError that a rig with these settings would."""
-        async with self._engine.rig(self.model, {**self.settings, "cameras": self._mountings}):
+        async with self._engine.rig(self.model, {**self.settings, "cameras": self.mountings}):
             pass
 
     def mounting(self, update: Update) -> Mapping[str, Any] | None:
-        recent = (name for name in self._mountings if time.monotonic() - self._given_s.get(name, -1e9) < _LEAD_S)
+        recent = (name for name in self.mountings if time.monotonic() - self._given_s.get(name, -1e9) < _LEAD_S)
         first = next(iter(update.result.views))
-        return self._mountings[first] if first == next(recent, first) else None
+        return self.mountings[first] if first == next(recent, first) else None
 
     @contextmanager
     def joining(self) -> Iterator[Guest]:
@@ -107,7 +109,7 @@ class RigFeed(Feed):
         async with self._turn:
             try:
                 if self._rig is None:
-                    opening = self._engine.rig(self.model, {**self.settings, "cameras": self._mountings})
+                    opening = self._engine.rig(self.model, {**self.settings, "cameras": self.mountings})
                     self._rig = await self._opened.enter_async_context(opening)
                 update = await self._engine.run(self._track_frames, self._rig, frames, queued_s)
             except InputError, FullError:
@@ -118,6 +120,7 @@ class RigFeed(Feed):
                 self._fail(error)
                 raise UnavailableError(self.failure) from None
         self._given_s |= dict.fromkeys(frames, time.monotonic())
+        self.latest |= {name: (frames[name], view, time.monotonic()) for name, view in update.result.views.items()}
         self.failure = None
         self.newest.publish(update)
         return update

@@ -7,6 +7,7 @@ import pytest
 from support.cuda_emulator import DEVICE_TYPES
 from support.toy_scenes import FOCAL_PX, TOY_RECIPE, ToyScenes, assert_same_model, toy_run
 
+from bodyforest.validation import from_table
 from bodyforest_kernels.reference.image import cells_in_range
 from bodyforest_kernels.reference.leaves import run_head
 from bodyforest_kernels.reference.walk import Features, pass_gate
@@ -15,7 +16,7 @@ from bodyforest_models import load_model, save_model
 from bodyforest_protocol import JOINTS, PARTS, InputError
 from bodyforest_training.forests import ForestRecipe, train_forest, trainer
 from bodyforest_training.forests.recipe import GateRecipe, HeadRecipe
-from bodyforest_training.recipes import from_table, load_recipe
+from bodyforest_training.recipes import load_recipe
 from bodyforest_training.scenes import vote_offsets
 
 KINDS = "forest", "structured", "neural"

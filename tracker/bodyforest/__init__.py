@@ -1,8 +1,13 @@
 """Body part maps and 3D joints from depth cameras. docs/python-api.md is the manual."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from bodyforest.rig import Rig
-from bodyforest.sources import open_source
+from bodyforest.sources import list_cameras, open_source, write_clip
 from bodyforest.tracker import Tracker
+from bodyforest.tracking.tpose import REST_DIRECTIONS
+from bodyforest_models import Backend, Detections, load_model, open_backend
 from bodyforest_protocol import (
     HAND_JOINTS,
     HAND_PARENTS,
@@ -23,6 +28,20 @@ from bodyforest_protocol import (
     UnavailableError,
     View,
 )
+from bodyforest_protocol.records import result_to_record
+
+if TYPE_CHECKING:
+    from bodyforest.outputs import open_output
+    from bodyforest.outputs.drawing import draw
+else:
+    #: Imported when first used, since a program that only tracks would wait for them.
+    _OUTPUTS = {"open_output": "bodyforest.outputs", "draw": "bodyforest.outputs.drawing"}
+
+    def __getattr__(name: str) -> object:
+        if name not in _OUTPUTS:
+            raise AttributeError(f"module 'bodyforest' has no attribute {name!r}")
+        return getattr(import_module(_OUTPUTS[name]), name)
+
 
 __all__ = [
     "HAND_JOINTS",
@@ -30,9 +49,12 @@ __all__ = [
     "JOINTS",
     "PARENTS",
     "PARTS",
+    "REST_DIRECTIONS",
+    "Backend",
     "BodyforestError",
     "Camera",
     "CameraError",
+    "Detections",
     "Floor",
     "Frame",
     "Hand",
@@ -45,5 +67,12 @@ __all__ = [
     "Tracker",
     "UnavailableError",
     "View",
+    "draw",
+    "list_cameras",
+    "load_model",
+    "open_backend",
+    "open_output",
     "open_source",
+    "result_to_record",
+    "write_clip",
 ]

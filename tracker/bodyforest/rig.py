@@ -5,10 +5,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from bodyforest.stream import AnyModel, Hands, Stream
 from bodyforest.tracking.camera_view import ASSUMED_STEP_S, MIN_STEP_S, CameraView, Sight, step_of
@@ -17,12 +16,13 @@ from bodyforest.tracking.hand_orientation import MIDDLE_KNUCKLE
 from bodyforest.tracking.matching import SWEPT_BY_POSES
 from bodyforest.tracking.people import People, Sightings, Surroundings
 from bodyforest.tracking.pose import NO_POSE, Pose
-from bodyforest.tracking.settings import DEFAULT_SMOOTHING, MAX_PEOPLE, Settings, checked_settings
+from bodyforest.tracking.settings import Settings
 from bodyforest.tracking.vectors import Array
 from bodyforest_models import Backend
 from bodyforest_protocol import CameraError, Frame, Hand, InputError, Result, View
 from bodyforest_protocol.hand import HAND
 from bodyforest_protocol.poses import MAX_LATE_S
+from bodyforest_protocol.settings import TrackingSettings
 from bodyforest_protocol.surfaces import Readings
 
 MAX_CAMERAS, MAX_NAME_CHARACTERS = 16, 200
@@ -65,25 +65,12 @@ class Rig(Stream):
         threads: int = 1,
         *,
         cameras: Mapping[str, Mapping[str, Any]] | None = None,
-        smoothing: float = DEFAULT_SMOOTHING,
-        rotation: int = 0,
-        mirror: bool = False,
-        camera_to_world: ArrayLike | None = None,
-        zone: ArrayLike | None = None,
-        max_people: int = MAX_PEOPLE,
         hands: Hands = False,
+        **settings: Unpack[TrackingSettings],
     ) -> None:
-        if camera_to_world is not None:
+        if settings.get("camera_to_world") is not None:
             raise InputError("a rig's cameras cannot share one camera_to_world: give it with each frame, or in cameras")
-        shared = {
-            "smoothing": smoothing,
-            "rotation": rotation,
-            "mirror": mirror,
-            "zone": zone,
-            "max_people": max_people,
-        }
-        settings = checked_settings(smoothing, rotation, mirror, None, zone, max_people)
-        super().__init__(model, _made(backend), threads, settings, hands)
+        super().__init__(model, _made(backend), threads, Settings.of(settings), hands)
         self._backend_asked, self._hands_asked = self.backend_name if isinstance(backend, str) else backend, hands
         self._members: dict[str, _Member] = {}
         self._is_closed = cameras is not None
@@ -91,7 +78,7 @@ class Rig(Stream):
             raise InputError('cameras must give settings by name, such as {"left": {"rotation": 90}, "right": {}}')
         for name, own in (cameras or {}).items():
             with _naming(name):
-                self._members[name] = self._new_member(name, _camera_settings(shared, own), len(self._members))
+                self._members[name] = self._new_member(name, _camera_settings(settings, own), len(self._members))
         self.reset()
 
     def reset(self) -> None:
@@ -246,8 +233,7 @@ def _camera_settings(shared: Mapping[str, Any], own: Mapping[str, Any]) -> Setti
         raise InputError(f"its settings must be a dictionary with any of {', '.join(CAMERA_SETTINGS)}")
     if others := [key for key in own if key not in CAMERA_SETTINGS]:
         raise InputError(f"{others[0]} is not a setting of one camera of a rig; those are {', '.join(CAMERA_SETTINGS)}")
-    chosen = {**shared, **own}
-    return checked_settings(pose=chosen.pop("camera_to_world", None), **chosen)
+    return Settings.of({**shared, **own})
 
 
 def _joined(first: View, ids: Sequence[int], members: Sequence[_Member]) -> Sightings:

@@ -1,17 +1,17 @@
 """The tracker: one stream's frames in, its people out."""
 
 import time
-
-from numpy.typing import ArrayLike
+from typing import Unpack
 
 from bodyforest.stream import AnyModel, Hands, Stream
 from bodyforest.tracking.camera_view import CameraView, step_of
 from bodyforest.tracking.matching import SWEPT_BY_ESTIMATE, SWEPT_BY_POSES
 from bodyforest.tracking.people import Surroundings
 from bodyforest.tracking.pose import NO_POSE
-from bodyforest.tracking.settings import DEFAULT_SMOOTHING, MAX_PEOPLE, checked_settings
+from bodyforest.tracking.settings import Settings
 from bodyforest_models import Backend
 from bodyforest_protocol import Frame, Person, Result
+from bodyforest_protocol.settings import TrackingSettings
 
 
 class Tracker(Stream):
@@ -39,17 +39,11 @@ class Tracker(Stream):
         backend: str | Backend = "auto",
         threads: int = 1,
         *,
-        smoothing: float = DEFAULT_SMOOTHING,
-        rotation: int = 0,
-        mirror: bool = False,
-        camera_to_world: ArrayLike | None = None,
-        zone: ArrayLike | None = None,
-        max_people: int = MAX_PEOPLE,
         hands: Hands = False,
+        **settings: Unpack[TrackingSettings],
     ) -> None:
-        settings = checked_settings(smoothing, rotation, mirror, camera_to_world, zone, max_people)
-        super().__init__(model, backend, threads, settings, hands)
-        self._view = CameraView(self._backend, self._hand_backend, settings, self.schema)
+        super().__init__(model, backend, threads, Settings.of(settings), hands)
+        self._view = CameraView(self._backend, self._hand_backend, self._settings, self.schema)
         self.reset()
 
     def reset(self) -> None:

@@ -2,11 +2,11 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
+from typing import Any
 
+from bodyforest.validation import from_table
 from bodyforest_kernels.arrays import expect_number
 from bodyforest_kernels.grid import MAX_RANGE_MM
 from bodyforest_kernels.structures import Decoder, Judge
@@ -16,44 +16,6 @@ from bodyforest_training.kinds import RECIPE_KINDS, Kind
 
 SHIPPED = Path(__file__).parent / "recipes"
 _WIDTH, _HEIGHT = 256, 192
-
-
-def _convert(hint: Any, value: Any, path: str) -> Any:
-    origin, arguments = get_origin(hint), get_args(hint)
-    if isinstance(hint, UnionType):
-        return _convert(arguments[0], value, path)  # `X | None`, and TOML has no None
-    if isinstance(hint, type) and is_dataclass(hint):
-        return from_table(hint, value, path)
-    if origin is tuple:
-        any_length = arguments[-1] is ...
-        if not isinstance(value, list | tuple) or not (any_length or len(value) == len(arguments)):
-            raise InputError(f"{path} must be a list{'' if any_length else f' of {len(arguments)}'}, not {value!r}")
-        return tuple(_convert(arguments[0 if any_length else i], item, f"{path}[{i}]") for i, item in enumerate(value))
-    if origin is Literal:
-        if value not in arguments:
-            raise InputError(f"{path} must be one of {', '.join(map(str, arguments))}, not {value!r}")
-        return value
-    if hint is float and type(value) is int:
-        return float(value)
-    if type(value) is not (origin or hint):
-        raise InputError(f"{path} must be of type {(origin or hint).__name__}, not {value!r}")
-    return value
-
-
-def from_table[T](kind: type[T], table: Any, path: str = "", **given: Any) -> T:
-    """Build a dataclass from a table, refusing unknown keys and wrong types. `given` supplies other fields."""
-    if not isinstance(table, Mapping):
-        raise InputError(f"{path} must be a table, not {table!r}")
-    hints = get_type_hints(kind)
-    known = {field.name: field for field in fields(cast(Any, kind)) if field.name not in given}
-    for name in table:
-        if name not in known:
-            raise InputError(f"unknown key {f'{path}.{name}'.lstrip('.')}; the keys are {', '.join(known)}")
-    for name, field in known.items():
-        if name not in table and field.default is MISSING and field.default_factory is MISSING:
-            raise InputError(f"the key {f'{path}.{name}'.lstrip('.')} is missing")
-    values = {name: _convert(hints[name], value, f"{path}.{name}".lstrip(".")) for name, value in table.items()}
-    return kind(**values, **given)
 
 
 def _check_kind(kind: str) -> None:

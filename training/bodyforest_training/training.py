@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from bodyforest.validation import from_table
 from bodyforest_kernels.cuda.driver import require_gpu
 from bodyforest_models import Model, Pair, load_model, save_model
 from bodyforest_models.file import stamp
@@ -24,7 +25,7 @@ from bodyforest_training.forests import ForestRecipe, train_forest
 from bodyforest_training.networks.recipe import NetworkRecipe
 from bodyforest_training.networks.trainer import train_network
 from bodyforest_training.networks.windows import for_windows
-from bodyforest_training.recipes import Recipe, from_table, load_recipe
+from bodyforest_training.recipes import Recipe, load_recipe
 from bodyforest_training.run import Run
 from bodyforest_training.scenes import Scenes
 from bodyforest_training.schemas import aiming_joints, finder_schema

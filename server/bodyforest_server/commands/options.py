@@ -55,7 +55,7 @@ def _tracking(help: str, metavar: str | None = None) -> Any:
 
 @dataclass(frozen=True)
 class TrackerOptions:
-    """Everything that `bodyforest.Tracker` takes."""
+    """Everything that `bodyforest.Tracker` takes. Each setting is named here, so that `--help` needs no NumPy."""
 
     model: Model = "default"
     backend: Backend = "auto"
@@ -81,20 +81,15 @@ class TrackerOptions:
     hands: Annotated[bool, _tracking("Also find hands: their 21 joints, and whether they are open.")] = False
 
     def settings(self) -> dict[str, Any]:
-        """The keyword-only arguments of `Tracker`."""
-        settings: dict[str, Any] = {"rotation": self.rotation, "mirror": self.mirror}
-        if self.max_people is not None:
-            settings["max_people"] = self.max_people
-        if self.hands:
-            settings["hands"] = True
-        if self.smoothing is not None:
-            settings["smoothing"] = self.smoothing
-        if self.camera_to_world is not None:
-            settings["camera_to_world"] = _pose(self.camera_to_world)
-        if self.zone is not None:
-            corners = _numbers("--zone", self.zone, 6)
-            settings["zone"] = (tuple(corners[:3]), tuple(corners[3:]))
-        return settings
+        """The keyword-only arguments of `Tracker` that were given."""
+        from bodyforest_protocol.settings import SETTINGS
+
+        chosen = {}
+        for name, (_, setting) in SETTINGS.items():
+            if (value := getattr(self, name)) != getattr(TrackerOptions, name):
+                option = f"--{name.replace('_', '-')}"
+                chosen[name] = setting.read(_numbers(option, value, *setting.counts)) if setting.read else value
+        return chosen
 
     def tracker(self) -> bodyforest.Tracker:
         from bodyforest import Tracker
@@ -150,12 +145,6 @@ def _numbers(option: str, text: str, *counts: int) -> list[float]:
     if len(numbers) not in counts:
         raise InputError(f"{option} takes {' or '.join(map(str, counts))} numbers with commas between, not {text!r}")
     return numbers
-
-
-def _pose(text: str) -> Any:
-    from bodyforest_protocol.poses import pose_matrix
-
-    return pose_matrix("--camera-to-world", _numbers("--camera-to-world", text, 7, 16))
 
 
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,19 +1,22 @@
-"""A tracker's settings, checked once."""
+"""A tracker's settings, checked and in the forms that tracking uses. `bodyforest_protocol.settings` declares them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from functools import cache
+from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from bodyforest.tracking.mounting import Mounting
 from bodyforest.tracking.pose import NO_POSE, Pose
-from bodyforest_protocol import InputError
-from bodyforest_protocol.poses import numbers_in, rigid_pose
+from bodyforest.validation import Keys, Must
+from bodyforest_protocol.settings import DEFAULT_SMOOTHING, SETTINGS, Setting
 
-DEFAULT_SMOOTHING = 0.5
-MAX_PEOPLE = 32
-ROTATIONS = (0, 90, 180, 270)
+__all__ = ["DEFAULT_SMOOTHING", "Settings", "check_settings"]
+
+_EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,52 +27,37 @@ class Settings:
     zone: NDArray[np.float64]  # (2, 3), in the frame of the results
     max_people: int
 
-
-def checked_settings(
-    smoothing: float, rotation: int, mirror: bool, pose: ArrayLike | None, zone: ArrayLike | None, max_people: int
-) -> Settings:
-    return Settings(
-        _checked_smoothing(smoothing),
-        Mounting(_checked_rotation(rotation), _checked_mirror(mirror)),
-        NO_POSE if pose is None else Pose(rigid_pose(pose)),
-        _checked_zone(zone),
-        _checked_max_people(max_people),
-    )
-
-
-def _checked_smoothing(smoothing: object) -> float:
-    if isinstance(smoothing, bool) or not isinstance(smoothing, Real) or not 0 <= float(smoothing) <= 1:
-        raise InputError(f"smoothing must be from 0 to 1, not {smoothing!r}")
-    return float(smoothing)
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Settings:
+        chosen = {name: setting.default for name, (_, setting) in SETTINGS.items()} | check_settings(given)
+        pose, zone = chosen["camera_to_world"], chosen["zone"]
+        return cls(
+            chosen["smoothing"],
+            Mounting(chosen["rotation"], chosen["mirror"]),
+            NO_POSE if pose is None else Pose(pose),
+            _EVERYWHERE if zone is None else zone,
+            chosen["max_people"],
+        )
 
 
-def _checked_rotation(rotation: object) -> int:
-    if isinstance(rotation, bool) or not isinstance(rotation, Real) or rotation not in ROTATIONS:
-        raise InputError(f"rotation must be 0, 90, 180 or 270, not {rotation!r}")
-    return int(float(rotation))
+def check_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that were given, each as its own type, or an InputError that names the first wrong one."""
+    return _keys().check(given)
 
 
-def _checked_mirror(mirror: object) -> bool:
-    if not isinstance(mirror, bool | np.bool_):
-        raise InputError(f"mirror must be true or false, not {mirror!r}")
-    return bool(mirror)
+@cache
+def _keys() -> Keys:
+    return Keys({name: _checked_type(*declared) for name, declared in SETTINGS.items()}, noun="setting")
 
 
-def _checked_max_people(count: object) -> int:
-    if isinstance(count, bool) or not isinstance(count, Integral) or not 1 <= int(count) <= MAX_PEOPLE:
-        raise InputError(f"max_people must be a whole number from 1 to {MAX_PEOPLE}, not {count!r}")
-    return int(count)
+def _checked_type(kind: Any, setting: Setting) -> Any:
+    if read := setting.read:
+        return Annotated[Any, AfterValidator(lambda value: None if value is None else read(value))]
+    low, high = setting.limits or (None, None)
+    kind = Annotated[kind, Field(ge=low, le=high, multiple_of=setting.multiple_of), Must(f"be {setting.must_be}")]
+    return Annotated[kind, BeforeValidator(_whole)]
 
 
-def _checked_zone(zone: ArrayLike | None) -> NDArray[np.float64]:
-    """A box's lowest and highest corners as (2, 3), from that or from its 6 numbers. None is everywhere."""
-    if zone is None:
-        return np.array([[-np.inf] * 3, [np.inf] * 3])
-    box = numbers_in(zone)
-    if box.shape not in ((2, 3), (6,)):
-        raise InputError("zone must be two corners in metres: (x_min, y_min, z_min), (x_max, y_max, z_max)")
-    box = box.reshape(2, 3)
-    for axis, (low, high) in zip("xyz", box.T, strict=True):
-        if not low < high:
-            raise InputError(f"the zone's {axis}_min must be below its {axis}_max, not {low:g} and {high:g}")
-    return box
+def _whole(value: Any) -> Any:
+    """90.0 as 90, for programs that have only one kind of number."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
