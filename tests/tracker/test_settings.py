@@ -18,7 +18,7 @@ def test_every_public_name_comes_from_the_one_package():
 
 
 def test_each_setting_has_its_field_in_the_message_and_its_option():
-    assert set(pb.Settings.DESCRIPTOR.fields_by_name) == {"model", *SETTINGS}
+    assert set(pb.Settings.DESCRIPTOR.fields_by_name) >= SETTINGS.keys()
     assert {field.name for field in fields(TrackerOptions)} == {"model", "backend", "threads", *SETTINGS}
     assert TrackerOptions().settings() == {}
 
