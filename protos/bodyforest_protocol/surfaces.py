@@ -31,12 +31,17 @@ _CLOSE_M, _ENOUGH_READINGS = 0.05, 24
 class Readings(NamedTuple):
     """Some of one camera's pixels on a person. They become points only when someone asks."""
 
-    pixels: NDArray[np.uint16]  # (n, 3): column, row and millimetres
+    grid: NDArray[np.int64]  # its first column and row, the pixels between its points, and its columns and rows
+    depth_mm: NDArray[np.uint16]  # begins with the grid's points, row by row; 0 where they are not on the person
     camera: Camera
     sensor_to_results: Matrix
 
     def points_m(self) -> NDArray[np.float32]:
-        slopes, z_m = self.camera.slopes(self.pixels[:, :2]), self.pixels[:, 2:] / 1000
+        left, top, step, columns, rows = self.grid.tolist()
+        own = np.flatnonzero(self.depth_mm[: columns * rows])
+        down, across = np.divmod(own, columns)
+        slopes = self.camera.slopes(np.column_stack([left + across * step, top + down * step]))
+        z_m = self.depth_mm[own, None] / 1000
         points_m = moved(np.hstack([slopes * z_m, z_m]), self.sensor_to_results).astype(np.float32)
         return np.asarray(points_m[~np.isnan(slopes[:, 0])])
 

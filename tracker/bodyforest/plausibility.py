@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 #: A fault, and what was seen of it in one frame, or None where the frame speaks against it.
 _Finding = tuple[str, str | None]
 
-_FRAMES_BETWEEN_CHECKS = 15
+_FRAMES_BETWEEN_CHECKS, _EARLY_CHECKS, _FRAMES_BETWEEN_LATE_CHECKS = 15, 6, 90
 _SAMPLED_PIXELS = 1500
 _FEWEST_READINGS = 30
 
@@ -47,13 +47,15 @@ _HEIGHT_OF_BONES = 1.12  # an adult of 1.70 m has 1.51 m of them
 class PlausibilityCheck:
     """Watches one camera's frames and results, and warns of a fault for as long as most checks show it.
 
-    It checks one frame in fifteen. Each fault is logged once, and is in the `warnings` of every result meanwhile.
+    It checks one frame in fifteen, and one in ninety once all has long been well. Each fault is logged once, and is in
+    the `warnings` of every result meanwhile.
     """
 
     def __init__(self) -> None:
         self._told = ToldFaults()
         self._camera: Camera | None = None
         self._frames_to_pass = 0
+        self._clean_checks = 0  # in a row, that showed no fault
         self._timestamps: deque[float] = deque(maxlen=_FRAMES_BETWEEN_CHECKS)
         self._votes: Counter[str] = Counter()  # checks that showed each fault, less those that did not
         self._texts: dict[str, str] = {}
@@ -61,14 +63,16 @@ class PlausibilityCheck:
 
     def warnings(self, frame: Frame, people: Sequence[Person]) -> tuple[str, ...]:
         """Take in a frame and its people, and return the warnings that now stand."""
-        if frame.camera != self._camera:
-            self._camera, self._frames_to_pass, self._votes, self._texts = frame.camera, 0, Counter(), {}
+        if frame.camera is not self._camera and frame.camera != self._camera:
+            self._frames_to_pass, self._clean_checks, self._votes, self._texts = 0, 0, Counter(), {}
+        self._camera = frame.camera
         self._timestamps.append(frame.timestamp)
         if self._frames_to_pass:
             self._frames_to_pass -= 1
         else:
-            self._frames_to_pass = _FRAMES_BETWEEN_CHECKS - 1
             self._check(frame, people)
+            is_well = self._clean_checks >= _EARLY_CHECKS
+            self._frames_to_pass = (_FRAMES_BETWEEN_LATE_CHECKS if is_well else _FRAMES_BETWEEN_CHECKS) - 1
         return self._warnings
 
     def _check(self, frame: Frame, people: Sequence[Person]) -> None:
@@ -78,6 +82,7 @@ class PlausibilityCheck:
             *_check_heights(people),
             *_check_times(self._timestamps),
         )
+        self._clean_checks = 0 if any(seen for _, seen in findings) else self._clean_checks + 1
         for fault, seen in findings:
             self._votes[fault] += 1 if seen else -1
             if seen:

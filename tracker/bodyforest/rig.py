@@ -192,7 +192,7 @@ class Rig(Stream):
         """Track what all the current cameras saw last, and renumber the maps of the fresh ones."""
         sights = {name: member.sight for name, member in current.items() if member.sight}
         ages_s = [min(self._clock_s - member.timestamp, _MAX_HELD_S) for member in current.values()]
-        found, groups = fuse([sight.candidates for sight in sights.values()], ages_s, people.tracks, people.figure)
+        found, groups = fuse([sight.candidates for sight in sights.values()], ages_s, people.tracks, people.figures)
         leader = next((name for name, sight in sights.items() if sight.floor), next(iter(sights)))
         pose, rooms = sights[leader].pose, {name: member.view.room for name, member in current.items()}
         is_still = all(room.camera_is_still for room in rooms.values())

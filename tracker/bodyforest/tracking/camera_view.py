@@ -13,7 +13,7 @@ from bodyforest.tracking.aiming import Aimer, Outlook
 from bodyforest.tracking.candidates import Candidates
 from bodyforest.tracking.hand_reporting import describe_hands
 from bodyforest.tracking.odometry import Motion, Odometry
-from bodyforest.tracking.people import People, Sightings
+from bodyforest.tracking.people import People, Sightings, compile_kernels
 from bodyforest.tracking.pose import NO_POSE, Pose
 from bodyforest.tracking.room import Room
 from bodyforest.tracking.settings import Settings
@@ -86,6 +86,8 @@ class CameraView:
         self.backend_seconds = time.perf_counter() - detecting
         found = _checked(found, upright, self._schema)
 
+        if people and self._pose is None:
+            compile_kernels(self._schema)
         last, self._pose, self._timestamp = self._pose or pose, pose, frame.timestamp
         has_moved = last is not pose and bool(np.abs(pose.matrix - last.matrix).max() > _MOVING_PER_S * step_s)
         floor, motion = self.room.update(upright, found, step_s, pose), None

@@ -31,10 +31,13 @@ def _mean_distance_m(figure: Any, joints_m: Array, confidences: Array, other_m: 
 
 
 @kernel
-def survey(figure: Any, chances: Array, joints_m: Array, confidences: Array, middles: Array, originals: Array) -> None:
+def survey(
+    figures: Array, chances: Array, joints_m: Array, confidences: Array, middles: Array, originals: Array
+) -> None:
     """Fill for each candidate `middles`, with its trunk's x, y, z and their variance, and `originals`, with the surest
     candidate on the same body, which is usually itself.
     """
+    figure = figures[0]
     for candidate in range(len(chances)):
         total_m, weights, sureness = ZERO, 0.0, 0.0
         for joint in range(figure["joints"]):

@@ -23,7 +23,7 @@ _PART_OF_A_VOTE = 0.05  # bounds the odds of a joint, so that no one camera is b
 
 
 def fuse(
-    views: Sequence[Candidates], ages_s: Sequence[float], tracks: Array, figure: Any
+    views: Sequence[Candidates], ages_s: Sequence[float], tracks: Array, figures: Array
 ) -> tuple[Candidates, list[Array]]:
     """The joint candidates, at most SLOTS; and for each view, which of them each of its own is, or -1.
 
@@ -32,10 +32,10 @@ def fuse(
     counts = [len(view.chances) for view in views]
     chances, joints_m, confidences = (np.concatenate(column) for column in zip(*views, strict=True))
     cameras, age_s = np.repeat(np.arange(len(views)), counts), np.repeat(np.array(ages_s, np.float64), counts)
-    _catch_up(tracks, figure, age_s, joints_m)
+    _catch_up(tracks, figures, age_s, joints_m)
     apart_m = np.empty((len(chances), len(chances)))
-    _measure_pairs(figure, cameras, joints_m, confidences, apart_m)
-    pairs = np.flatnonzero(apart_m < _SAME_BODY_M * figure["crowding"])
+    _measure_pairs(figures, cameras, joints_m, confidences, apart_m)
+    pairs = np.flatnonzero(apart_m < _SAME_BODY_M * figures["crowding"])
     groups = np.empty(len(chances), np.int64)
     count = _group(pairs[apart_m.take(pairs).argsort()], np.argsort(-chances, kind="stable"), 1 << cameras, groups)
     fused = Candidates(
@@ -43,13 +43,14 @@ def fuse(
         np.empty((count, *joints_m.shape[1:])),
         np.empty((count, confidences.shape[1]), np.float32),
     )
-    _merge(figure, groups, age_s, Candidates(chances, joints_m, confidences), fused)
+    _merge(figures, groups, age_s, Candidates(chances, joints_m, confidences), fused)
     return fused, [groups[cameras == n] for n in range(len(views))]
 
 
 @kernel
-def _catch_up(tracks: Array, figure: Any, age_s: Array, joints_m: Array) -> None:
+def _catch_up(tracks: Array, figures: Array, age_s: Array, joints_m: Array) -> None:
     """Move each candidate on by its age, as the nearest track moves."""
+    figure = figures[0]
     for candidate in range(len(age_s)):
         own_m, nearest_m, velocity = joints_m[candidate], _OWN_TRACK_M * figure["size"], ZERO
         for slot in range(SLOTS):
@@ -78,8 +79,9 @@ def _distances_m(figure: Any, joints_m: Array, confidences: Array, one: int, oth
 
 
 @kernel
-def _measure_pairs(figure: Any, cameras: Array, joints_m: Array, confidences: Array, apart_m: Array) -> None:
+def _measure_pairs(figures: Array, cameras: Array, joints_m: Array, confidences: Array, apart_m: Array) -> None:
     """Fill `apart_m` for each pair from two cameras once, and with infinity elsewhere."""
+    figure = figures[0]
     for one in range(len(cameras)):
         for other in range(len(cameras)):
             apart_m[one, other] = math.inf
@@ -136,7 +138,9 @@ def _choose_sides(figure: Any, members: Array, seen: Candidates, is_swapped: Arr
 
 
 @kernel
-def _merge(figure: Any, groups: Array, age_s: Array, seen: Candidates, fused: Candidates) -> None:
+def _merge(figures: Array, groups: Array, age_s: Array, seen: Candidates, fused: Candidates) -> None:
+    """Fill `fused` with a candidate for each group."""
+    figure = figures[0]
     members, is_swapped = np.empty(len(groups), np.int64), np.empty(len(groups), np.bool_)
     places_m, weights, sureness = np.empty((len(groups), 3)), np.empty(len(groups)), np.empty(len(groups))
     same_m = _SAME_JOINT_M * figure["size"]

@@ -1,7 +1,6 @@
 """The Kalman filter of a point at constant velocity, which both people's paths and their joints use.
 
 The three axes share one covariance, the `spread`: (position variance, covariance, velocity variance).
-Numba's disk cache does not notice a change to this file in the kernels that call it: delete `__pycache__` after one.
 """
 
 from bodyforest.tracking.vectors import Vector

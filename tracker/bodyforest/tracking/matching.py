@@ -9,7 +9,7 @@ import math
 from typing import Any
 
 from bodyforest.tracking.kalman import narrowed, widened
-from bodyforest.tracking.state import CARRIED, ESTABLISHED_S, PLACE, SLOTS, SPREAD, VELOCITY
+from bodyforest.tracking.state import CARRIED, ESTABLISHED_S, PLACE, SPREAD, VELOCITY
 from bodyforest.tracking.vectors import ZERO, Array, Vector, at, between, dot, length, minus, plus, put, transformed
 from bodyforest_kernels.jit import kernel
 
@@ -87,7 +87,7 @@ def _proves_another(track: Any, figure: Any, joints_m: Array, confidences: Array
 @kernel
 def price(
     tracks: Array,
-    figure: Any,
+    figures: Array,
     step_s: float,
     swept: float,
     chances: Array,
@@ -101,7 +101,8 @@ def price(
 
     `swept` is 0 while the cameras are still, and otherwise one of the SWEPT constants.
     """
-    for slot in range(SLOTS):
+    figure = figures[0]
+    for slot in range(len(tracks)):
         track = tracks[slot]
         track["step_s"] = step_s + (track["step_s"] if track["candidate"] < 0 else 0.0)
         track["swept"] = max(swept, track["swept"] if track["candidate"] < 0 else 0.0)
@@ -112,9 +113,9 @@ def price(
             track["frames"] = 0
     for candidate in range(len(chances)):
         middle_m, variance = at(middles, candidate), middles[candidate, 3]
-        for column in range(SLOTS, costs.shape[1]):
+        for column in range(len(tracks), costs.shape[1]):
             costs[candidate, column] = _NEW_TRACK_COST + _NEW_SURE_COST * chances[candidate]
-        for slot in range(SLOTS):
+        for slot in range(len(tracks)):
             track = tracks[slot]
             costs[candidate, slot] = _NEVER
             if track["frames"] == 0 or originals[candidate] != candidate:
@@ -145,10 +146,10 @@ def price(
 def _refuse_if_in_doubt(tracks: Array, costs: Array) -> None:
     """A candidate that two people whom the camera has swept past could be is neither: a new id is the lesser harm."""
     best, second = _NEVER, _NEVER
-    for slot in range(SLOTS):
+    for slot in range(len(tracks)):
         if _is_placed_by_estimate(tracks[slot]):
             best, second = min(best, costs[slot]), min(second, max(best, costs[slot]))
-    for slot in range(SLOTS):
+    for slot in range(len(tracks)):
         if second - best < _MIN_LEAD and _is_placed_by_estimate(tracks[slot]):
             costs[slot] = _NEVER
 
@@ -161,19 +162,20 @@ def _is_placed_by_estimate(track: Any) -> bool:
 
 @kernel
 def assign(
-    tracks: Array, figure: Any, columns: Array, joints_m: Array, confidences: Array, middles: Array, originals: Array
+    tracks: Array, figures: Array, columns: Array, joints_m: Array, confidences: Array, middles: Array, originals: Array
 ) -> None:
     """Hand each candidate to the track in its column of the costs, or to a new one, and update the paths."""
+    figure = figures[0]
     for candidate in range(len(columns)):
-        if columns[candidate] < SLOTS:
+        if columns[candidate] < len(tracks):
             tracks[columns[candidate]]["candidate"] = candidate
     for candidate in range(len(columns)):
         if originals[candidate] != candidate:
             continue
         slot = columns[candidate]
         middle_m, variance = at(middles, candidate), middles[candidate, 3]
-        if slot >= SLOTS or _proves_another(tracks[slot], figure, joints_m[candidate], confidences[candidate]):
-            slot = _spare_slot(tracks) if slot >= SLOTS else slot
+        if slot >= len(tracks) or _proves_another(tracks[slot], figure, joints_m[candidate], confidences[candidate]):
+            slot = _spare_slot(tracks) if slot >= len(tracks) else slot
             track = tracks[slot]
             track["frames"], track["id"], track["age_s"], track["step_s"] = 0, 0, 0.0, 0.0
             track["reported_s"], track["proof"][0] = 0.0, _PROOF_S
@@ -199,7 +201,7 @@ def assign(
 @kernel
 def carry(tracks: Array, motion: Array, only_hidden: bool) -> None:
     """Move paths as the room has moved in the frame of a camera that has no pose."""
-    for slot in range(SLOTS):
+    for slot in range(len(tracks)):
         track = tracks[slot]
         if track["frames"] > 0 and (track["candidate"] < 0 or not only_hidden):
             path = track["path"]
@@ -213,7 +215,7 @@ def carry(tracks: Array, motion: Array, only_hidden: bool) -> None:
 def _spare_slot(tracks: Array) -> int:
     """A free slot, or else that of the unseen track that will be missed least."""
     spare, most = 0, -1.0
-    for slot in range(SLOTS):
+    for slot in range(len(tracks)):
         track = tracks[slot]
         if track["frames"] == 0:
             return slot

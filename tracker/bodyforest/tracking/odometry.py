@@ -143,7 +143,7 @@ def _is_over(step: Array, angle_rad: float, shift_m: float) -> bool:
 
 
 class Odometry:
-    """One camera's. While its depth stays as it was, a frame costs one comparison."""
+    """One camera's. While its depth stays as it was, a frame costs at most one comparison."""
 
     def __init__(self) -> None:
         self._sample_m = np.zeros((planes.FIELDS, planes.POINTS), np.float32)  # of the frame that `_grid` is of
@@ -159,6 +159,8 @@ class Odometry:
 
     def update(self, frame: Frame, person_map: Array, room: Room, step_s: float) -> Motion | None:
         """Take in an upright frame that the room has just seen. None for a still camera."""
+        if room.is_unchanged and self._rate is None:
+            return None
         camera, was_moving, is_new = frame.camera, self._rate is not None, frame.camera != self._camera
         if not (was_moving or is_new) and planes.changed_share(room.points_m, self._sample_m) < planes.MAX_STILL_CHANGE:
             return None

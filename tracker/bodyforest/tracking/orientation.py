@@ -19,7 +19,6 @@ from bodyforest.tracking.state import (
     PELVIS,
     RIGHT_HIP,
     RIGHT_SHOULDER,
-    SLOTS,
     joint_indices,
 )
 from bodyforest.tracking.tpose import REST_DIRECTIONS
@@ -74,7 +73,7 @@ def _twist_rad(track: Any, joint: int, swung: Quaternion, bone: Vector) -> float
 @kernel
 def orient(tracks: Array) -> None:
     """Fill `orientation` of every seen track."""
-    for slot in range(SLOTS):
+    for slot in range(len(tracks)):
         track = tracks[slot]
         if track["candidate"] < 0:
             continue

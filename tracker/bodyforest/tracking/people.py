@@ -13,16 +13,15 @@ from bodyforest.tracking.mounting import Mounting
 from bodyforest.tracking.odometry import Motion
 from bodyforest.tracking.placing import place_joints
 from bodyforest.tracking.pose import NO_POSE, Pose
+from bodyforest.tracking.reporting import GRID_SIDE
 from bodyforest.tracking.settings import Settings
 from bodyforest.tracking.state import SLOTS, TRACK
 from bodyforest.tracking.vectors import IDENTITY, Array, Vector
 from bodyforest.tracking.velocities import measure_velocities
 from bodyforest_kernels.arrays import read_only
 from bodyforest_models import Detections
-from bodyforest_protocol import Frame, Person, Schema
+from bodyforest_protocol import Camera, Frame, Person, Schema
 from bodyforest_protocol.surfaces import Readings
-
-_UNCHANGED_LABELS = bytes(range(SLOTS + 1))
 
 
 class Surroundings(NamedTuple):
@@ -46,17 +45,21 @@ class People:
     """Ids and smoothing serve any schema with joints. The body's also get sides, a skeleton and orientations."""
 
     def __init__(self, settings: Settings, schema: Schema) -> None:
-        self._settings, self._schema, self.figure = settings, schema, figure_of(schema)
+        self._settings, self._schema, self.figures = settings, schema, figure_of(schema)
         self._is_body = schema.has_body_joints
-        self._size = float(self.figure["size"])
+        self._size = schema.size
         self._tuning = smoothing.Tuning().for_size(self._size)
         self.tracks = np.zeros(SLOTS, TRACK)
-        self.tracks["orientation"] = IDENTITY
+        self.tracks["orientation"], self.tracks["candidate"] = IDENTITY, -1
+        self._used = 0  # the slots from here on are free
         self._ids, self._beliefs = self.tracks["id"], self.tracks["belief"]
         self._slots = np.zeros(SLOTS, np.int64)
         self._labels = np.zeros(256, np.uint8)  # any value of a person map is a valid index
         self._reported = self._slots[:0]
         self._last_id = 0
+        self._nobody = Sightings(
+            np.empty((0, len(schema.joints), 2), np.float32), np.empty((0, len(schema.joints)), np.bool_), []
+        )
 
     def follow_camera(self, motion: Motion) -> None:
         """For a camera without a pose. If it has lost its bearings, a new id is better than someone else's."""
@@ -71,10 +74,13 @@ class People:
 
     def update(self, found: Candidates, step_s: float, around: Surroundings) -> None:
         """Take in a moment's candidates, and choose whom to report."""
-        tracks, figure, settings, count = self.tracks, self.figure, self._settings, len(found.chances)
+        figure, settings, count = self.figures, self._settings, len(found.chances)
+        if not (count or self._used):
+            return
+        tracks = self.tracks[: self._used + count]
         chances, joints_m, confidences = found
-        _compile_kernels()
-        middles, originals, costs = np.empty((count, 4)), np.empty(count, np.int64), np.empty((count, SLOTS + count))
+        middles, originals = np.empty((count, 4)), np.empty(count, np.int64)
+        costs = np.empty((count, len(tracks) + count))
         candidates.survey(figure, chances, joints_m, confidences, middles, originals)
         matching.price(tracks, figure, step_s, around.swept, chances, joints_m, confidences, middles, originals, costs)
         matching.assign(tracks, figure, linear_sum_assignment(costs)[1], joints_m, confidences, middles, originals)
@@ -88,7 +94,7 @@ class People:
             place_joints(tracks, figure)
         measure_velocities(tracks, figure)
         presence.rank(tracks, figure, chances, around.is_still, around.pose.place_m, settings.zone)
-        reported, self._last_id = presence.choose(
+        reported, self._last_id, self._used = presence.choose(
             tracks, originals, settings.max_people, self._last_id, self._slots, self._labels
         )
         self._reported = self._slots[:reported]
@@ -104,27 +110,32 @@ class People:
         if groups is not None:
             labels = np.zeros_like(labels)
             labels[1 : count + 1] = self._labels[groups + 1]
-        # Called with no pixels when nothing changes, so that it is compiled by the first frame and not in mid-stream.
-        pixels = slice(0 if labels[: count + 1].tobytes() == _UNCHANGED_LABELS[: count + 1] else None)
-        reporting.relabel(labels, found.person_map.ravel()[pixels], found.parts.ravel()[pixels])
+        for label, new in enumerate(labels[: count + 1].tolist()):
+            if new != label:
+                reporting.relabel(labels, label, found.person_map.ravel(), found.parts.ravel())
+                break
 
     def sightings(self, frame: Frame, person_map: Array, pose: Pose, mounting: Mounting) -> Sightings:
         """Of those to report. `frame` and `person_map` are as the frame was given."""
+        if not len(self._reported):
+            return self._nobody
         tracks, slots, camera, depth_mm = self.tracks, self._reported, frame.camera, read_only(frame.depth)
         shape = len(slots), len(self._schema.joints)
         pixels, depths_m, seen = np.empty((*shape, 2), np.float32), np.empty(shape), np.empty(shape, np.bool_)
         reporting.locate(tracks, slots, pose.inverse, mounting.projection(camera), pixels, depths_m)
         pixels = reporting.through_lens(pixels, camera)
-        reporting.mark_seen(tracks, self.figure, slots, pixels, depths_m, camera.fx, depth_mm, person_map, seen)
+        reporting.mark_seen(tracks, self.figures, slots, pixels, depths_m, camera.fx, depth_mm, person_map, seen)
         to_results = mounting.to_upright if pose is NO_POSE else pose.matrix @ mounting.to_upright
-        surfaces = (
-            reporting.read_surface(pixels[n], depths_m[n], self._size, camera.fx, depth_mm, person_map, n + 1)
-            for n in range(len(slots))
+        grids, readings_mm = np.empty((len(slots), 5), np.int64), np.empty((len(slots), GRID_SIDE**2), np.uint16)
+        reporting.read_surfaces(pixels, depths_m, self._size, camera.fx, depth_mm, person_map, grids, readings_mm)
+        return Sightings(
+            pixels, seen, [(Readings(grids[n], readings_mm[n], camera, to_results),) for n in range(len(slots))]
         )
-        return Sightings(pixels, seen, [(Readings(surface, camera, to_results),) for surface in surfaces])
 
     def describe(self, seen: Sightings) -> tuple[Person, ...]:
         """Those to report."""
+        if not seen.measured:
+            return ()
         shape = seen.tracked.shape
         positions_m, velocities_m_s = np.empty((*shape, 3), np.float32), np.empty((*shape, 3), np.float32)
         turns, confidences = np.empty((*shape, 4), np.float32), np.empty(shape, np.float32)
@@ -147,8 +158,12 @@ class People:
 
 
 @cache
-def _compile_kernels() -> None:
-    """Those that only a person or a moving camera would call, so that no frame in mid-stream waits for them."""
-    depth_mm, person_map = read_only(np.zeros((1, 1), np.uint16)), np.zeros((1, 1), np.uint8)
-    reporting.read_surface(np.zeros((1, 2), np.float32), np.ones(1), 1.0, 1.0, depth_mm, person_map, 1)
-    matching.carry(np.zeros(SLOTS, TRACK), NO_POSE.matrix, False)
+def compile_kernels(schema: Schema) -> None:
+    """Follow one made-up person for a frame, so that no frame in mid-stream waits for a kernel to be compiled."""
+    people, shape = People(Settings.of({}), schema), (1, len(schema.joints))
+    found = Candidates(np.ones(1, np.float32), np.ones((*shape, 3)), np.ones(shape, np.float32))
+    people.update(found, 1.0, Surroundings(NO_POSE, (0.0, -1.0, 0.0), True, 0.0))
+    frame, labels = Frame(np.zeros((1, 1), np.uint16), Camera(1, 1, 1.0, 1.0, 0.0, 0.0)), np.zeros(1, np.uint8)
+    people.describe(people.sightings(frame, labels[None], NO_POSE, Mounting(0, False)))
+    reporting.relabel(labels, 1, labels, labels)
+    matching.carry(people.tracks, NO_POSE.matrix, False)

@@ -24,6 +24,7 @@ COLUMNS, ROWS = 32, 36
 POINTS = COLUMNS * ROWS
 NORMAL, ON_PERSON, FIELDS = 3, 6, 7  # rows of a sample
 MAX_STILL_CHANGE = 0.08  # the share of points that may change before a still camera
+_GLANCE_STEP, _MIN_GLANCED = 13, 16  # a glance takes one point in this many, and needs this many with readings
 _MAX_RANGE_MM = 8000
 _MIN_HEIGHT_M, _MAX_HEIGHT_M = 0.12, 6.0
 _MIN_REACH_M = 1.3  # a plane that is only seen nearer than this may be the desk that the camera stands on
@@ -72,6 +73,11 @@ def sample(depth_mm: Array, person_map: Array, pixels: Array, slopes: Array, poi
 
 
 @kernel
+def _differs(z_m: float, earlier_z_m: float) -> bool:
+    return abs(z_m - earlier_z_m) > 0.02 + 0.012 * z_m * z_m
+
+
+@kernel
 def changed_share(points_m: Array, earlier_m: Array) -> float:
     """The share of the room's points whose depth differs between two samples."""
     changed, both = 0, 0
@@ -79,8 +85,21 @@ def changed_share(points_m: Array, earlier_m: Array) -> float:
         z_m, earlier_z_m = points_m[2, i], earlier_m[2, i]
         valid = (z_m > 0) & (earlier_z_m > 0) & (points_m[ON_PERSON, i] + earlier_m[ON_PERSON, i] == 0)
         both += valid
-        changed += valid & (abs(z_m - earlier_z_m) > 0.02 + 0.012 * z_m * z_m)
+        changed += valid & _differs(np.float64(z_m), np.float64(earlier_z_m))
     return changed / max(both, 1)
+
+
+@kernel
+def is_as_sampled(depth_mm: Array, person_map: Array, pixels: Array, points_m: Array) -> bool:
+    """Whether a frame shows the room as a sample does, by a few of its points."""
+    changed, both = 0, 0
+    for i in range(0, POINTS, _GLANCE_STEP):
+        row, column, sampled_z_m = pixels[1, i], pixels[0, i], points_m[2, i]
+        z_m = depth_mm[row, column] / 1000
+        valid = (z_m > 0) & (sampled_z_m > 0) & (person_map[row, column] == 0) & (points_m[ON_PERSON, i] == 0)
+        both += valid
+        changed += valid & _differs(z_m, np.float64(sampled_z_m))
+    return both >= _MIN_GLANCED and changed <= MAX_STILL_CHANGE * both
 
 
 @kernel

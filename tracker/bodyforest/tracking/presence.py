@@ -8,7 +8,7 @@ walking while the camera stands still. The constants were tuned against people a
 import math
 from typing import Any
 
-from bodyforest.tracking.state import ESTABLISHED_S, ORIGIN, PLACE, SLOTS
+from bodyforest.tracking.state import ESTABLISHED_S, ORIGIN, PLACE
 from bodyforest.tracking.vectors import Array, Vector, at, length, minus, put
 from bodyforest_kernels.jit import kernel
 
@@ -51,7 +51,7 @@ def _is_in_zone(track: Any, figure: Any, zone: Array) -> bool:
 
 @kernel
 def _is_beside_someone(tracks: Array, track: Any, reach_m: float) -> bool:
-    for slot in range(SLOTS):
+    for slot in range(len(tracks)):
         other = tracks[slot]
         is_senior = other["candidate"] >= 0 and other["reported_s"] > track["reported_s"]
         if is_senior and length(minus(at(track["path"], PLACE), at(other["path"], PLACE))) < reach_m:
@@ -60,10 +60,11 @@ def _is_beside_someone(tracks: Array, track: Any, reach_m: float) -> bool:
 
 
 @kernel
-def rank(tracks: Array, figure: Any, chances: Array, camera_is_still: bool, camera_m: Vector, zone: Array) -> None:
+def rank(tracks: Array, figures: Array, chances: Array, camera_is_still: bool, camera_m: Vector, zone: Array) -> None:
     """Weigh each seen track's candidate, and give the track its claim to be reported."""
+    figure = figures[0]
     reach_m = _REACH_M * figure["size"]
-    for slot in range(SLOTS):
+    for slot in range(len(tracks)):
         track = tracks[slot]
         track["rank"] = 0.0
         if track["candidate"] < 0:
@@ -87,8 +88,8 @@ def rank(tracks: Array, figure: Any, chances: Array, camera_is_still: bool, came
 @kernel
 def choose(
     tracks: Array, originals: Array, max_people: int, last_id: int, slots: Array, labels: Array
-) -> tuple[int, int]:
-    """Pick the people to report by rank, and return their number and the last id given out.
+) -> tuple[int, int, int]:
+    """Pick the people to report by rank. Returns their number, the last id given out, and the end of the used slots.
 
     `slots` gets their slots, in the order of their candidates, and `labels` what each value of the person map becomes.
     """
@@ -96,7 +97,7 @@ def choose(
         labels[label] = 0
     for _ in range(max_people):
         best = 0
-        for slot in range(SLOTS):
+        for slot in range(len(tracks)):
             if tracks[slot]["rank"] > tracks[best]["rank"]:
                 best = slot
         if tracks[best]["rank"] == 0:
@@ -115,4 +116,7 @@ def choose(
             labels[label] = count
     for candidate in range(len(originals)):
         labels[candidate + 1] = labels[originals[candidate] + 1]
-    return count, last_id
+    used = len(tracks)
+    while used and tracks[used - 1]["frames"] == 0:
+        used -= 1
+    return count, last_id, used

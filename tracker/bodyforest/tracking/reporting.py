@@ -1,7 +1,6 @@
 """From tracks to the arrays of a Result."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -14,22 +13,25 @@ from bodyforest_protocol import Camera
 _MAX_PROUD_M = 0.10
 _PROBE_M = 0.035  # limbs are thin, so the surface is also looked for this far round the joint
 _PROBES = np.array([(across, down) for across in (0, -1, 1) for down in (0, -1, 1)])
-_BLOCK_PX = 64
+_BLOCK_PX = 256
 _GRID_M, _ROUND_JOINTS_M = 0.03, 0.25  # between the points of a person's surface, and how far out they are looked for
+#: The most points along a side of that grid.
+GRID_SIDE = 112
+Grid = tuple[int, int, int, int, int]
 
 
 @kernel
-def relabel(labels: Array, person_map: Array, parts: Array) -> None:
+def relabel(labels: Array, first_changed: int, person_map: Array, parts: Array) -> None:
     """Pass the person map through `labels`, and clear the parts of those who are dropped.
 
-    Both maps are flat. Most blocks hold nobody, which one vector instruction finds out.
+    Both maps are flat. Most blocks hold no label from `first_changed` on, which a few vector instructions find out.
     """
     for start in range(0, len(person_map), _BLOCK_PX):
         people, block_parts = person_map[start : start + _BLOCK_PX], parts[start : start + _BLOCK_PX]
-        anyone = np.uint8(0)
+        highest = np.uint8(0)
         for i in range(len(people)):
-            anyone = np.uint8(anyone | people[i])
-        if anyone:
+            highest = max(highest, people[i])
+        if highest >= first_changed:
             for i in range(len(people)):
                 label = labels[people[i]]
                 people[i] = label
@@ -82,7 +84,7 @@ def locate(
 @kernel
 def mark_seen(
     tracks: Array,
-    figure: Any,
+    figures: Array,
     slots: Array,
     pixels: Array,
     depths_m: Array,
@@ -92,6 +94,7 @@ def mark_seen(
     seen: Array,
 ) -> None:
     """A joint is seen if it has evidence and, at or beside its pixel, its own person's surface lies just before it."""
+    figure = figures[0]
     for person in range(len(slots)):
         track = tracks[slots[person]]
         for joint in range(pixels.shape[1]):
@@ -102,27 +105,46 @@ def mark_seen(
 
 
 @kernel
-def read_surface(
-    pixels: Array, depths_m: Array, size: float, focal_px: float, depth_mm: Array, person_map: Array, owner: int
-) -> Array:
-    """The column, row and depth of `owner`'s pixels on a grid round their joints, shaped (n, 3)."""
-    height, width = depth_mm.shape
+def _grid_round(pixels: Array, depths_m: Array, size: float, focal_px: float, shape: tuple[int, int]) -> Grid:
+    """Where to read the surface of someone whose joints are at these pixels and depths."""
     left, right, top, bottom, z_m = math.inf, -math.inf, math.inf, -math.inf, 0.0
     for joint in range(len(pixels)):
         left, right = min(left, pixels[joint, 0]), max(right, pixels[joint, 0])
         top, bottom = min(top, pixels[joint, 1]), max(bottom, pixels[joint, 1])
         z_m += depths_m[joint] / len(pixels)
     px_a_metre = size * focal_px / max(z_m, 0.1 * size)
-    margin_px, step = _ROUND_JOINTS_M * px_a_metre, max(int(_GRID_M * px_a_metre + 0.5), 1)
-    columns = range(int(min(max(left - margin_px, 0), width)), int(max(min(right + margin_px, width), 0)), step)
-    rows = range(int(min(max(top - margin_px, 0), height)), int(max(min(bottom + margin_px, height), 0)), step)
-    readings, count = np.empty((len(rows) * len(columns), 3), np.uint16), 0
-    for row in rows:
-        for column in columns:
-            if person_map[row, column] == owner and depth_mm[row, column]:
-                readings[count, 0], readings[count, 1], readings[count, 2] = column, row, depth_mm[row, column]
-                count += 1
-    return readings[:count]
+    margin_px = _ROUND_JOINTS_M * px_a_metre
+    column, row = int(min(max(left - margin_px, 0), shape[1])), int(min(max(top - margin_px, 0), shape[0]))
+    width = int(max(min(right + margin_px, shape[1]), column)) - column
+    height = int(max(min(bottom + margin_px, shape[0]), row)) - row
+    step = max(int(_GRID_M * px_a_metre + 0.5), max(width, height) // GRID_SIDE + 1)
+    return column, row, step, (width + step - 1) // step, (height + step - 1) // step
+
+
+@kernel
+def read_surfaces(
+    pixels: Array,
+    depths_m: Array,
+    size: float,
+    focal_px: float,
+    depth_mm: Array,
+    person_map: Array,
+    grids: Array,
+    readings_mm: Array,
+) -> None:
+    """Fill a row of `grids` and of `readings_mm` for each person, as `Readings` describes them.
+
+    This cannot wait until someone asks for a surface, since the caller may by then have reused the frame's memory.
+    """
+    for person in range(len(pixels)):
+        left, top, step, columns, rows = _grid_round(pixels[person], depths_m[person], size, focal_px, depth_mm.shape)
+        grid, own_mm = grids[person], readings_mm[person]
+        grid[0], grid[1], grid[2], grid[3], grid[4] = left, top, step, columns, rows
+        for down in range(rows):
+            row, start = np.uint64(top + down * step), down * columns
+            for across in range(columns):
+                column = np.uint64(left + across * step)  # unsigned, so that numba does not test for negative indices
+                own_mm[np.uint64(start + across)] = depth_mm[row, column] * (person_map[row, column] == person + 1)
 
 
 @kernel

@@ -9,10 +9,10 @@ from bodyforest.tracking import floor_votes, planes
 from bodyforest.tracking.planes import Plane
 from bodyforest.tracking.pose import NO_POSE, Pose
 from bodyforest.tracking.state import JOINT_COUNT, NECK, PELVIS
-from bodyforest.tracking.vectors import Vector
+from bodyforest.tracking.vectors import Array, Vector
 from bodyforest_kernels.arrays import read_only
 from bodyforest_models import Detections
-from bodyforest_protocol import Floor, Frame, Schema
+from bodyforest_protocol import Camera, Floor, Frame, Schema
 
 _LEVEL: Vector = (0.0, -1.0, 0.0)
 _COMPARE_S = 0.2  # between the two samples that tell whether the camera moves
@@ -33,7 +33,7 @@ _NOBODY = Detections.of(
 
 
 class Room:
-    """One camera's floor, followed from frame to frame and put to the vote a few times a second."""
+    """One camera's floor, put to the vote a few times a second, and followed in between if the camera moves."""
 
     def __init__(self, schema: Schema) -> None:
         self._has_bodies = schema.has_body_joints  # other joints say nothing of where the floor is
@@ -47,14 +47,35 @@ class Room:
         self._trust = 0.0  # the votes that `upward` has kept from people who stood on the floor
         self._since_compared_s = self._since_search_s = math.inf
         self._searches = 0
+        self.is_unchanged = False  # whether the last frame was passed over, as being like the one that was sampled
+        self._passed_s = 0.0  # since that one
+        self._camera: Camera | None = None
+        self._sight_lines: tuple[Array, Array]
+        self._reported: Floor | None = None
 
     def update(self, frame: Frame, found: Detections, step_s: float, pose: Pose) -> Floor | None:
-        """Look at an upright frame, and return the floor if it is known. `points_m` is then the frame's sample."""
+        """Look at an upright frame, and return the floor if it is known. `points_m` is then a sample of the room."""
+        depth_mm, is_same_view = read_only(frame.depth), pose is self._pose
+        if frame.camera is not self._camera:
+            is_same_view &= frame.camera == self._camera
+            self._camera, self._sight_lines = frame.camera, planes.sight_lines(frame.camera)
+        self._passed_s += step_s
+        self.is_unchanged = (
+            planes.is_as_sampled(depth_mm, found.person_map, self._sight_lines[0], self.points_m)
+            and is_same_view
+            and self.camera_is_still
+            and self._since_search_s + self._passed_s < _SEARCH_S
+        )
+        if not self.is_unchanged:
+            planes.sample(depth_mm, found.person_map, *self._sight_lines, self.points_m)
+            self._reported, self._passed_s = self._follow_floor(found, self._passed_s, pose), 0.0
+        return self._reported
+
+    def _follow_floor(self, found: Detections, step_s: float, pose: Pose) -> Floor | None:
         if pose is not self._pose:
             self._move_camera(pose)
         if not self._has_bodies:
             found = replace(_NOBODY, person_map=found.person_map)
-        planes.sample(read_only(frame.depth), found.person_map, *planes.sight_lines(frame.camera), self.points_m)
         self._since_compared_s += step_s
         if self._since_compared_s >= _COMPARE_S:
             self.camera_is_still = planes.changed_share(self.points_m, self._earlier_m) < planes.MAX_STILL_CHANGE

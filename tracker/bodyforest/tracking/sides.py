@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bodyforest.tracking.state import JOINT_COUNT, MIRRORED, SLOTS, joint_indices
+from bodyforest.tracking.state import JOINT_COUNT, MIRRORED, joint_indices
 from bodyforest.tracking.vectors import Array, at, between, dot, plus, put
 from bodyforest_kernels.jit import kernel
 
@@ -58,7 +58,7 @@ def _swap(points: Array, numbers: Array, group: int) -> None:
 @kernel
 def keep_sides(tracks: Array) -> None:
     """Make each seen track and its measurement agree on left and right."""
-    for slot in range(SLOTS):
+    for slot in range(len(tracks)):
         track = tracks[slot]
         if track["candidate"] < 0:
             continue

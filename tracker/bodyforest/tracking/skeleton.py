@@ -14,7 +14,6 @@ from bodyforest.tracking.state import (
     MIRRORED,
     PARENT,
     PELVIS,
-    SLOTS,
     SPINE,
     TRUNK,
     UP,
@@ -159,7 +158,7 @@ def _fit(track: Any) -> None:
 @kernel
 def fit_skeletons(tracks: Array, upward: Vector, rightward: Vector) -> None:
     """Fill `fitted_m` of every seen track. `upward` is against gravity, and `rightward` the camera's x axis."""
-    for slot in range(SLOTS):
+    for slot in range(len(tracks)):
         track = tracks[slot]
         if track["candidate"] >= 0:
             _measure_bones(track)

@@ -10,7 +10,7 @@ import math
 from typing import Any, NamedTuple
 
 from bodyforest.tracking.kalman import narrowed, widened
-from bodyforest.tracking.state import MAX_BLIND_S, MIN_EVIDENCE, SLOTS
+from bodyforest.tracking.state import MAX_BLIND_S, MIN_EVIDENCE
 from bodyforest.tracking.vectors import ZERO, Array, at, dot, length, minus, plus, put, scaled
 from bodyforest_kernels.jit import kernel
 
@@ -90,10 +90,11 @@ def _follow(track: Any, joint: int, trunk_share: float, strength: float, tuning:
 
 
 @kernel
-def smooth(tracks: Array, figure: Any, smoothing: float, tuning: Tuning) -> None:
+def smooth(tracks: Array, figures: Array, smoothing: float, tuning: Tuning) -> None:
     """Filter the joints of every seen track. `smoothing` runs from 0, which copies the measurements, to 1."""
+    figure = figures[0]
     strength = (2 * smoothing) ** 4  # a filter's response time goes with the fourth root of its measurement variance
-    for slot in range(SLOTS):
+    for slot in range(len(tracks)):
         track = tracks[slot]
         if track["candidate"] < 0:
             continue

@@ -4,9 +4,8 @@ The smoothing filter's own velocities will not do: they fade, and they are mere 
 """
 
 import math
-from typing import Any
 
-from bodyforest.tracking.state import MAX_BLIND_S, SLOTS
+from bodyforest.tracking.state import MAX_BLIND_S
 from bodyforest.tracking.vectors import ZERO, Array, at, dot, minus, plus, put
 from bodyforest_kernels.jit import kernel
 
@@ -17,9 +16,10 @@ _CHANGE_M_S = 0.15  # a disagreement of this much halves that time, which goes o
 
 
 @kernel
-def measure_velocities(tracks: Array, figure: Any) -> None:
+def measure_velocities(tracks: Array, figures: Array) -> None:
     """Fill `reported_m_s` of every seen track. A joint that is placed by the skeleton moves with its parent."""
-    for slot in range(SLOTS):
+    figure = figures[0]
+    for slot in range(len(tracks)):
         track = tracks[slot]
         if track["candidate"] < 0:
             continue
