@@ -2,14 +2,11 @@ import gc
 import os
 import subprocess
 import sys
-import threading
-import time
 
 import numba
 import numpy as np
 import pytest
 
-from bodyforest_kernels.cpu.team import Team
 from bodyforest_kernels.cpu.vectors import exp
 
 
@@ -37,35 +34,6 @@ def test_compiling_leaves_the_collector_as_it_was_even_if_it_fails(collecting):
 
 def test_a_users_function_of_no_module_still_compiles():
     assert numba.njit(eval("lambda value: 2 * value", {}))(3) == 6
-
-
-def test_a_team_reports_a_lanes_error_and_carries_on_and_its_threads_end_with_it():
-    before = set(threading.enumerate())
-    team = Team(3)
-    lanes = set(threading.enumerate()) - before
-    with pytest.raises(ZeroDivisionError):
-        team.run(lambda lane: 1 / (lane - 1))
-    assert team.run(lambda lane: lane) == [0, 1, 2]
-    del team
-    gc.collect()
-    deadline = time.monotonic() + 10
-    while any(lane.is_alive() for lane in lanes) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    assert len(lanes) == 2 and not any(lane.is_alive() for lane in lanes)
-
-
-def test_a_team_gives_each_job_its_own_answers_whether_its_lanes_are_prompt_or_late():
-    team = Team(3)
-    for number in range(700):
-        pause_s = 0.002 if 100 <= number < 110 else 0
-
-        def job(lane, number=number, pause_s=pause_s):
-            time.sleep(pause_s * lane)
-            return number, lane
-
-        for _ in range(number % 3):
-            team.wake()
-        assert team.run(job) == [(number, lane) for lane in range(3)]
 
 
 @pytest.mark.parametrize(

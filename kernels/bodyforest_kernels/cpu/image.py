@@ -21,6 +21,11 @@ _CODES = np.append(STEP_CODES, np.uint8(MISSING_CODE))
 _CACHE_LINE_PX = 32
 _MISSING = len(STEP_CODES)
 
+#: An `Axis`'s cell_before and cost_before.
+type CellsBefore = tuple[I32, I32]
+#: The parts and the person map, each of the frame's shape.
+type Maps = tuple[U8, U8]
+
 
 @kernel
 def resample(depth_mm: U16, rows: I32, columns: I32, work: U16) -> None:
@@ -91,31 +96,18 @@ def _cheaper(best: tuple[np.int32, np.int32], cell: np.int32, z: np.int32, acros
 
 
 @kernel
-def fill_maps(
-    depth_mm: U16,
-    cell_mm: U16,
-    labels: U16,
-    row_cells: I32,
-    row_costs: I32,
-    column_cells: I32,
-    column_costs: I32,
-    parts: U8,
-    person_map: U8,
-    lane: int,
-    lanes: int,
-) -> None:
-    """Fill every `lanes`-th band of rows; a band lies between two rows of cells.
+def fill_maps(depth_mm: U16, cell_mm: U16, labels: U16, rows: CellsBefore, columns: CellsBefore, maps: Maps) -> None:
+    """Label each pixel of a frame as the cheapest of its four cells, a band between two rows of cells at a time.
 
     The band's four corner cells are first spread out to one entry a pixel, over the span that has any label, so that
     each of its rows is one branch-free vector loop.
     """
+    (row_cells, row_costs), (column_cells, column_costs), (parts, person_map) = rows, columns, maps
     height, width = labels.shape
     corners = np.empty((4, len(column_cells)), np.int32)
     start = stop = 0
     for y in range(len(row_cells)):
         above = row_cells[y]
-        if above % lanes != lane:
-            continue
         if y == 0 or above != row_cells[y - 1]:
             below = min(above + 1, height - 1)
             first, last = width, -1

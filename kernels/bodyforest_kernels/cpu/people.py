@@ -1,9 +1,4 @@
-"""From Evidence to people, in three steps: group the cells, place the joints, judge and label.
-
-`members` lists rows of Evidence, candidate by candidate: those of candidate c are members[starts[c] : starts[c + 1]].
-`surfaces` has a row for each row of Evidence: the two slopes of its line of sight, its depth, its area, and
-the part of that area which is not background.
-"""
+"""From Evidence to people, in four steps: group the cells, place the joints, describe each candidate, judge it."""
 
 import math
 from typing import NamedTuple
@@ -11,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bodyforest_kernels.arrays import F32, I32, U16, Whole
+from bodyforest_kernels.arrays import F32, I32, Whole
 from bodyforest_kernels.cpu.modes import Point, add_point, find_modes, squared_distance
+from bodyforest_kernels.grid import Cells
 from bodyforest_kernels.jit import inlined, kernel
+from bodyforest_kernels.structures import Evidence, People
 from bodyforest_kernels.structures.decoder import ANCHOR_SAMPLES, JOINT_SAMPLES, MIN_VOTE_MASS
 
 #: Joints whose votes are collected in one pass over a person's cells. More save reads, and need more room.
-JOINTS_A_PASS = 10
+_JOINTS_A_PASS = 10
 
 
 class Grouping(NamedTuple):
@@ -41,6 +38,30 @@ class Placing(NamedTuple):
     part_floor: float
     part_pull: float
     flesh_m: float
+    vote_gains: F32  # (joints,)
+    label_starts: I32  # the labels on joint j are labels[label_starts[j] : label_starts[j + 1]]
+    labels: I32
+
+
+class Judging(NamedTuple):
+    """A Judge's weights, and the least confidence of a candidate that is kept."""
+
+    hidden: F32
+    hidden_bias: F32
+    output: F32
+    output_bias: F32
+    min_confidence: float
+
+
+class Groups(NamedTuple):
+    """Which rows of Evidence belong to which candidate. The arrays may be longer than is used."""
+
+    anchors: F32  # (candidates, 4): x, y, z and mass
+    members: I32  # rows of Evidence: those of candidate c are members[starts[c] : starts[c + 1]]
+    starts: I32
+    #: For each row of Evidence: the two slopes of its line of sight, its depth, its area, and the part of that area
+    #: which is not background.
+    surfaces: F32
 
 
 @inlined
@@ -50,28 +71,17 @@ def _target(surfaces: F32, votes: F32, i: Whole, joint: int) -> Point:
 
 
 @kernel
-def group_cells(
-    cells: I32,
-    parts: F32,
-    votes: F32,
-    cell_mm: U16,
-    slopes_x: F32,
-    slopes_y: F32,
-    cell_area: float,
-    rule: Grouping,
-    cloud: F32,
-    surfaces: F32,
-    anchors: F32,
-    members: I32,
-    starts: I32,
-) -> int:
-    """Fill the last four arguments, and return the number of candidates."""
+def group_cells(grid: Cells, evidence: Evidence, rule: Grouping, groups: Groups) -> int:
+    """Fill `groups` with the modes of the cells' votes for the anchor, and return how many candidates there are."""
+    (cells, parts, votes), (anchors, members, starts, surfaces) = evidence, groups
+    cell_mm, slopes_x, slopes_y, cell_area = grid.depth_mm, grid.slopes_x, grid.slopes_y, grid.area
+    cloud = np.empty((4, len(cells) + 1), np.float32)
     targets, points = np.empty((3, len(cells)), np.float32), np.empty((3, len(cells)), np.float32)
     scores, owners = np.empty(len(cells), np.float32), np.empty(len(cells), np.int32)
     count: Whole = np.intp(0)  # a literal 0 would have find_modes compiled twice
     for i in range(len(cells)):
         row, column = divmod(np.uint32(cells[i]), np.uint32(len(slopes_x)))
-        z = np.float32(cell_mm[np.uint32(cells[i])]) / np.float32(1000)
+        z = np.float32(cell_mm[row, column]) / np.float32(1000)
         area, is_person = z * z * np.float32(cell_area), parts[i, 0] <= rule.max_background
         surfaces[i, 0], surfaces[i, 1], surfaces[i, 2] = slopes_x[column], slopes_y[row], z
         surfaces[i, 3], surfaces[i, 4] = area, area * (np.float32(1) - parts[i, 0])
@@ -119,10 +129,11 @@ def _collect_votes(
 
 @inlined
 def _collect_parts(
-    parts: F32, votes: F32, surfaces: F32, own: I32, joint: int, on_joint: I32, rule: Placing, cloud: F32, count: int
+    parts: F32, votes: F32, surfaces: F32, own: I32, joint: int, rule: Placing, cloud: F32, count: int
 ) -> int:
     """Add the cells themselves to a joint's cloud, by their share of its parts. Returns the new count."""
     gain, floor, pull = np.float32(rule.part_share), np.float32(rule.part_floor), np.float32(rule.part_pull)
+    on_joint = rule.labels[rule.label_starts[joint] : rule.label_starts[joint + 1]]
     push_m = np.float32(rule.flesh_m) * (np.float32(1) - pull)
     for member in own[: len(own) * (len(on_joint) > 0)]:
         i, share = np.uint32(member), -floor
@@ -136,38 +147,21 @@ def _collect_parts(
 
 
 @kernel
-def place_joints(
-    parts: F32,
-    votes: F32,
-    surfaces: F32,
-    anchors: F32,
-    members: I32,
-    starts: I32,
-    vote_gains: F32,
-    joint_labels: tuple[I32, I32],
-    rule: Placing,
-    room: F32,
-    joints: F32,
-    first_joint: int,
-    stop_joint: int,
-) -> None:
-    """Fill a range of `joints`, shaped (candidates, joints, 5): the mode, the mass at it, and all the joint's mass.
-
-    `room` is flat, for the clouds of JOINTS_A_PASS joints. Those of one person are packed, to stay in the cache.
-    """
+def place_joints(evidence: Evidence, groups: Groups, rule: Placing, joints: F32) -> None:
+    """Fill `joints`, shaped (candidates, joints, 5): the mode's x, y and z, the mass at it, and all the joint's mass."""
+    (_, parts, votes), (anchors, members, starts, surfaces) = evidence, groups
     drawn, mode = np.empty((4, JOINT_SAMPLES), np.float32), np.empty((1, 4), np.float32)
-    counts, (label_starts, labels) = np.empty(JOINTS_A_PASS, np.intp), joint_labels
-    for c in range(len(anchors)):
+    counts = np.empty(_JOINTS_A_PASS, np.intp)
+    for c in range(len(joints)):
         own = members[starts[c] : starts[c + 1]]
-        clouds = room[: JOINTS_A_PASS * 4 * (2 * len(own) + 1)].reshape(JOINTS_A_PASS, 4, -1)
-        for first in range(first_joint, stop_joint, JOINTS_A_PASS):
-            stop = min(first + JOINTS_A_PASS, stop_joint)
-            _collect_votes(votes, surfaces, own, vote_gains, first, stop, clouds, counts)
+        clouds = np.empty((_JOINTS_A_PASS, 4, 2 * len(own) + 1), np.float32)
+        for first in range(0, joints.shape[1], _JOINTS_A_PASS):
+            stop = min(first + _JOINTS_A_PASS, joints.shape[1])
+            _collect_votes(votes, surfaces, own, rule.vote_gains, first, stop, clouds, counts)
             for joint in range(first, stop):
                 cloud, count = clouds[joint - first], counts[joint - first]
                 if rule.part_share > 0:
-                    on_joint = labels[label_starts[joint] : label_starts[joint + 1]]
-                    count = _collect_parts(parts, votes, surfaces, own, joint, on_joint, rule, cloud, count)
+                    count = _collect_parts(parts, votes, surfaces, own, joint, rule, cloud, count)
                 found, joints[c, joint, 4] = find_modes(cloud, count, rule.joint_radius_m, 0.0, 0.0, drawn, mode)
                 for axis in range(3):
                     joints[c, joint, axis] = mode[0, axis] if found else anchors[c, axis]
@@ -175,12 +169,11 @@ def place_joints(
 
 
 @kernel
-def describe(
-    parts: F32, surfaces: F32, anchors: F32, members: I32, starts: I32, joints: F32, parents: I32, traits: F32
-) -> None:
-    """Fill the start of each candidate's row of `traits`."""
+def describe(parts: F32, groups: Groups, joints: F32, parents: I32, traits: F32) -> None:
+    """Fill each candidate's row of `traits`, from its cells' `parts` and from what `place_joints` gave."""
+    anchors, members, starts, surfaces = groups
     areas, joint_count = np.empty(parts.shape[1], np.float32), len(parents)
-    for c in range(len(anchors)):
+    for c in range(len(joints)):
         areas.fill(0)
         for member in members[starts[c] : starts[c + 1]]:
             area = surfaces[np.uint32(member), 3]
@@ -200,38 +193,29 @@ def describe(
 
 
 @kernel
-def judge_and_label(
-    cells: I32,
-    parts: F32,
-    members: I32,
-    starts: I32,
-    joints: F32,
-    traits: F32,
-    hidden: F32,
-    hidden_bias: F32,
-    output: F32,
-    output_bias: F32,
-    min_confidence: float,
-    positions_m: F32,
-    confidences: F32,
-    labels: U16,
-) -> int:
-    """Fill the last three arguments with the candidates that the judge keeps, and return their count.
+def judge_and_label(evidence: Evidence, groups: Groups, joints: F32, judge: Judging, people: People) -> int:
+    """Fill `people` with the candidates that the judge keeps, and return their count.
 
-    The rows of `traits` have room for the judge's hidden units after the traits. Those kept move to the front.
+    It comes with every candidate's traits, and those that are kept move to the front.
     """
+    (cells, parts, _), (_, members, starts, _) = evidence, groups
+    hidden, hidden_bias, output, output_bias, min_confidence = judge
+    positions_m, confidences, grid_labels, traits = people
+    labels, inputs = grid_labels.reshape(-1), np.empty(output.shape[1], np.float32)
     labels.fill(0)
     kept, joint_count, trait_count = 0, joints.shape[1], hidden.shape[1]
     for c in range(len(joints)):
+        for k in range(trait_count):
+            inputs[k] = traits[c, k]
         for unit in range(len(hidden)):
             value = hidden_bias[unit]
             for k in range(trait_count):
-                value += hidden[unit, k] * traits[c, k]
-            traits[c, trait_count + unit] = max(value, 0)
+                value += hidden[unit, k] * inputs[k]
+            inputs[trait_count + unit] = max(value, 0)
         for row in range(len(output)):
             value = output_bias[row]
             for k in range(output.shape[1]):
-                value += output[row, k] * traits[c, k]
+                value += output[row, k] * inputs[k]
             confidences[kept, row] = (row == 0 or joints[c, row - 1, 3] > 0) / (1 + math.exp(-value))
         if starts[c] == starts[c + 1] or confidences[kept, 0] < min_confidence:
             continue

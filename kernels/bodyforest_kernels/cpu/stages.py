@@ -81,10 +81,10 @@ def _probing(image: Image, splits: ProbeSplits) -> tuple[U16, int, int, int]:
     return image.work, image.width, splits.scale_mm(image.focal_px), splits.reach_mm
 
 
-def reach_leaves(image: Image, cells: I32, stage: Stage, scratch: I32) -> I32:
-    """The leaf that each cell reaches in each tree, shaped (trees, cells), as a view of the flat `scratch`."""
+def reach_leaves(image: Image, cells: I32, stage: Stage) -> I32:
+    """The leaf that each cell reaches in each tree, shaped (trees, cells)."""
     trees, splits = stage.trees, stage.splits
-    reached = scratch[: trees.count * len(cells)].reshape(trees.count, len(cells))
+    reached = np.empty((trees.count, len(cells)), np.int32)
     if isinstance(splits, LinearSplits):
         walk.walk_linear(image.channels, cells, trees.count, trees.links, splits.weights, splits.bias, reached)
         return reached
@@ -96,16 +96,16 @@ def reach_leaves(image: Image, cells: I32, stage: Stage, scratch: I32) -> I32:
     return reached
 
 
-def pass_gate(image: Image, cells: I32, gate: Gate, scratch: I32) -> I32:
+def pass_gate(image: Image, cells: I32, gate: Gate) -> I32:
     """The cells that pass, moved to the front of `cells`."""
     rule = gate.presence, gate.keep_from
     if isinstance(gate.splits, ThresholdSplits):
         probing = _probing(image, gate.splits)
         return cells[: walk.pass_thresholds(*probing, cells, gate.trees.count, _packed(gate), *rule)]
-    return cells[: walk.keep_present(cells, gate.trees.count, reach_leaves(image, cells, gate, scratch), *rule)]
+    return cells[: walk.keep_present(cells, gate.trees.count, reach_leaves(image, cells, gate), *rule)]
 
 
-def run_head(image: Image, cells: I32, head: Head, scratch: I32, parts: F32, votes: F32) -> I32 | None:
+def run_head(image: Image, cells: I32, head: Head, parts: F32, votes: F32) -> I32 | None:
     """Fill the cells' Evidence, and return the leaves reached where routing is crisp.
 
     Patches need every cell's leaves, so their parts are left for `leaves.patch_parts`.
@@ -116,7 +116,7 @@ def run_head(image: Image, cells: I32, head: Head, scratch: I32, parts: F32, vot
         routing = head.trees.count, head.trees.links, splits.weights, splits.bias, splits.scales, float(head.min_reach)
         channel_leaves.soft_channel_leaves(image.channels, cells, *routing, *_soft_models(held), parts, votes)
         return None
-    reached = reach_leaves(image, cells, head, scratch)
+    reached = reach_leaves(image, cells, head)
     if isinstance(held, ChannelLeaves):
         channel_leaves.crisp_channel_leaves(image.channels, cells, reached, *_crisp_models(held), parts, votes)
     else:

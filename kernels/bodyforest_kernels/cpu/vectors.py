@@ -161,15 +161,3 @@ def exp(x: np.float32) -> np.float32:
 @inlined
 def sigmoid(x: np.float32) -> np.float32:
     return np.float32(1) / (np.float32(1) + exp(-x))
-
-
-def _load_afresh(_typing: Any, array: Any, _index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data, index = _pointers(context, builder, signature, arguments)
-        return builder.load_atomic(builder.gep(data, [index]), "monotonic", array.dtype.bitwidth // 8)
-
-    return array.dtype(array, numba.intp), generate
-
-
-#: load_afresh(array, index): read a value that another thread writes, so that the read is never hoisted out of a loop.
-load_afresh: Any = intrinsic(_load_afresh)

@@ -8,7 +8,6 @@ import numpy as np
 from bodyforest_kernels.arrays import F32, U8, U16, read_only
 from bodyforest_kernels.cpu.decoding import Decoding
 from bodyforest_kernels.cpu.image import fill_maps, list_cells, resample
-from bodyforest_kernels.cpu.team import Team
 from bodyforest_kernels.grid import FAR_MM, MIN_RANGE_MM, Cells, Grid, cell_area
 from bodyforest_kernels.reference.people import label_cells
 from bodyforest_kernels.structures import Evidence, People
@@ -29,12 +28,11 @@ def _cells(work: U16, range_mm: tuple[int, int], slopes_x: F32, slopes_y: F32, f
 class HostBackend(ModelBackend):
     """Keeps the tables of the last camera, and scratch for the last size of grid."""
 
-    def __init__(self, model: Model, team: Team) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._team = team
         self._grid = lru_cache(1)(partial(Grid.of, focal_px=model.focal_px))
         self._decoding = model.decoder and lru_cache(1)(
-            partial(Decoding, model.decoder, model.schema, model.max_candidates, team=team)
+            partial(Decoding, model.decoder, model.schema, model.max_candidates)
         )
 
     @abstractmethod
@@ -71,13 +69,12 @@ class HostBackend(ModelBackend):
 
     def read_frame(self, frame: Frame) -> tuple[People, Detections]:
         """`detect_straight`, with what the judge saw."""
-        cells, grid, lanes = self.frame_cells(frame), self._grid(frame.camera), self._team.size
+        cells, grid = self.frame_cells(frame), self._grid(frame.camera)
         people = self._people(cells, self._frame_evidence(frame, cells))
-        parts, person_map = np.empty(frame.depth.shape, np.uint8), np.empty(frame.depth.shape, np.uint8)
-        axes = grid.y.cell_before, grid.y.cost_before, grid.x.cell_before, grid.x.cost_before
-        inputs = read_only(frame.depth), cells.depth_mm.ravel(), people.labels, *axes
-        self._team.run(lambda lane: fill_maps(*inputs, parts, person_map, lane, lanes))
-        return people, Detections.of(people.positions_m, people.confidences, parts, person_map)
+        maps = np.empty(frame.depth.shape, np.uint8), np.empty(frame.depth.shape, np.uint8)
+        rows, columns = (grid.y.cell_before, grid.y.cost_before), (grid.x.cell_before, grid.x.cost_before)
+        fill_maps(read_only(frame.depth), cells.depth_mm.ravel(), people.labels, rows, columns, maps)
+        return people, Detections.of(people.positions_m, people.confidences, *maps)
 
     def detect_straight(self, frame: Frame) -> Detections:
         return self.read_frame(frame)[1]

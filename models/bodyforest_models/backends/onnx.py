@@ -3,7 +3,6 @@
 import numpy as np
 
 from bodyforest_kernels.arrays import U8
-from bodyforest_kernels.cpu.team import Team
 from bodyforest_kernels.grid import Cells
 from bodyforest_kernels.structures import Evidence
 from bodyforest_models.backends import log
@@ -17,7 +16,7 @@ class OnnxBackend(HostBackend):
     name = "onnx"
 
     def __init__(self, model: Model, threads: int = 1) -> None:
-        super().__init__(model, Team(threads))
+        super().__init__(model)
         self._session = model_session(model, threads)
         self.provider: str = self._session.get_providers()[0]
         log.info("the onnx back end runs on %s", self.provider)
