@@ -56,12 +56,11 @@ def _head(name: str, options: Options) -> tuple[float, Contestant]:
         cells, features = backend.evidence(frame).cells, backend.features(backend.frame_cells(frame))
         inputs.append((features._replace(channels=features.channels.copy()), cells))
     most = max(len(cells) for _, cells in inputs)
-    scratch = np.empty(model.head.trees.count * most, np.int32)
     parts, votes = np.empty((most, 32), np.float32), np.empty((most, 20, 4), np.float32)
 
     def run(item: tuple[stages.Image, np.ndarray]) -> None:
         image, cells = item
-        stages.run_head(image, cells, model.head, scratch, parts[: len(cells)], votes[: len(cells)])
+        stages.run_head(image, cells, model.head, parts[: len(cells)], votes[: len(cells)])
 
     return float(np.mean([len(cells) for _, cells in inputs])), ours(run, inputs, options.clock)
 

@@ -85,7 +85,7 @@ def _steps(model: Model, image: cpu_stages.Image) -> int:
     """The splits that a frame's cells must pass. A cell leaves a gate at the tree that decides it."""
     cells, steps = cells_in_range(image.work[:-1].reshape(-1, image.width)), 0
     for stage in model.stages:
-        reached = cpu_stages.reach_leaves(image, cells, stage, np.empty(stage.trees.count * len(cells), np.int32))
+        reached = cpu_stages.reach_leaves(image, cells, stage)
         depths = _leaf_depths(stage.trees)[reached]
         if isinstance(stage, Gate):
             presence = stage.presence[reached].astype(int)

@@ -70,10 +70,9 @@ def walk(options: Options, report: Report) -> None:
     if not frames:
         raise CannotRun("no pixel of the clip passes the gates")
     counts = [len(cells) for _, cells in frames]
-    scratch = np.empty(head.trees.count * max(counts), np.int32)
 
     def reach(pixels: Pixels) -> I32:
-        return stages.reach_leaves(*pixels, head, scratch)
+        return stages.reach_leaves(*pixels, head)
 
     job = CACHE / "walk"
     job.mkdir(parents=True, exist_ok=True)

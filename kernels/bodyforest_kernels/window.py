@@ -6,7 +6,7 @@ distance, roll, place in the image and most of a person's size are gone before a
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +71,15 @@ def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
+def _dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@cache
+def _cell_offsets_px(side_px: int, centre_px: float) -> F32:
+    return np.arange(0, side_px, CELL_PX, dtype=np.float32) - np.float32(centre_px)
+
+
 @dataclass(frozen=True, eq=False)
 class WindowCamera:
     """A window as one model sees it. Lengths are in the window's space."""
@@ -86,12 +95,12 @@ class WindowCamera:
     def of(cls, window: Window, schema: Schema, shape: tuple[int, int], pixels_a_metre: int) -> WindowCamera:
         forward, up = _unit(window.anchor_m, (0.0, 0.0, 1.0)), _unit(window.axis_m, (0.0, -1.0, 0.0))
         right = _unit(_cross(forward, up), _unit((forward[2], 0.0, -forward[0]), (1.0, 0.0, 0.0)))
-        turn = np.array((right, _cross(forward, right), forward))
+        down = _cross(forward, right)
         size = min(max(math.pow(math.hypot(*window.axis_m) / schema.axis_m, SIZE_POWER), MIN_SIZE), MAX_SIZE)
         distance_m = math.hypot(*window.anchor_m) / size
-        x, y, z = (turn @ up).tolist()
+        axis = _dot(right, up), _dot(down, up), _dot(forward, up)
         focus_m = max(distance_m, schema.axis_m)  # which bounds the field of view for a very near anchor
-        return cls(shape, pixels_a_metre * focus_m, turn, size, distance_m, (x, y, z))
+        return cls(shape, pixels_a_metre * focus_m, np.array((right, down, forward)), size, distance_m, axis)
 
     @property
     def centre_px(self) -> tuple[float, float]:
@@ -101,28 +110,29 @@ class WindowCamera:
     @cached_property
     def cell_slopes(self) -> tuple[F32, F32]:
         """x / z of each column of cells, and y / z of each row."""
-        x, y = (
-            (np.arange(0, side, CELL_PX, dtype=np.float32) - np.float32(centre)) / np.float32(self.focal_px)
-            for side, centre in zip(self.shape[::-1], self.centre_px, strict=True)
-        )
-        return x, y
+        (rows, columns), (cx, cy), focal_px = self.shape, self.centre_px, float(self.focal_px)
+        return _cell_offsets_px(columns, cx) / focal_px, _cell_offsets_px(rows, cy) / focal_px
 
     @property
     def rays(self) -> F64:
         """The matrix from a pixel's (column, row, 1) to its line of sight in the camera's frame."""
         (cx, cy), step = self.centre_px, 1 / self.focal_px
-        return np.asarray(self.turn.T @ ((step, 0, -cx * step), (0, step, -cy * step), (0, 0, 1)))
+        axes = zip(*self.turn.tolist(), strict=True)
+        return np.array([(x * step, y * step, z - (x * cx + y * cy) * step) for x, y, z in axes])
 
     @property
     def to_pixels(self) -> F32:
         """The inverse of `rays`."""
         (cx, cy), focal_px = self.centre_px, self.focal_px
-        return np.asarray(((focal_px, 0, cx), (0, focal_px, cy), (0, 0, 1)) @ self.turn, np.float32)
+        (a, b, c), (d, e, f), (x, y, z) = self.turn.tolist()
+        columns = focal_px * a + cx * x, focal_px * b + cx * y, focal_px * c + cx * z
+        rows = focal_px * d + cy * x, focal_px * e + cy * y, focal_px * f + cy * z
+        return np.array((columns, rows, (x, y, z)), np.float32)
 
     def range_mm(self, schema: Schema) -> tuple[int, int]:
         """The nearest and furthest depth of cells that may be the body's."""
-        nearest_mm, furthest_mm = (round(1000 * (self.distance_m + way * schema.radius_m)) for way in (-1, 1))
-        return max(nearest_mm, 1), min(furthest_mm, FAR_MM - 1)
+        nearest_m, furthest_m = self.distance_m - schema.radius_m, self.distance_m + schema.radius_m
+        return max(round(1000 * nearest_m), 1), min(round(1000 * furthest_m), FAR_MM - 1)
 
     def from_camera(self, points_m: F32) -> F32:
         return np.asarray(points_m @ (self.turn.T / self.size), np.float32)

@@ -26,16 +26,38 @@ def _list_channels(channels: U8, cell: Whole, x: F32, rows: I32) -> int:
 
 
 @inlined
-def _finish_votes(sums: F32, scale: np.float32, rows: F32, i: int) -> None:
+def _finish_votes(sums: F32, scale: np.float32, rows: F32, i: Whole) -> None:
     """Every value goes through the sigmoid, which is quicker in vectors than picking out the weights."""
     for k in range(rows.shape[1]):
         rows[i, k] = sigmoid(sums[k] * scale) if _IS_WEIGHT[k] else sums[k] * scale
 
 
 @inlined
-def _store(sums: F32, rows: F32, i: int) -> None:
+def _store(sums: F32, rows: F32, i: Whole) -> None:
     for k in range(rows.shape[1]):
         rows[i, k] = sums[k]
+
+
+@inlined
+def _in_order_of_leaves(reached: I32, leaves: int) -> I32:
+    """The columns of `reached`, sorted by counting. In this order a leaf's model stays in the L1 cache for its cells."""
+    order, earlier = np.empty(reached.shape[1], np.int32), np.empty(reached.shape[1], np.int32)
+    places = np.empty(leaves + 1, np.int32)
+    for i in range(len(order)):
+        order[i] = i
+    for tree in range(len(reached)):
+        order, earlier = earlier, order
+        for leaf in range(len(places)):
+            places[leaf] = 0
+        for i in range(len(order)):
+            places[np.uint32(reached[tree, i] + 1)] += 1
+        for leaf in range(leaves):
+            places[leaf + 1] += places[leaf]
+        for i in earlier:
+            leaf = np.uint32(reached[tree, np.uint32(i)])
+            order[np.uint32(places[leaf])] = i
+            places[leaf] += 1
+    return order
 
 
 @kernel
@@ -48,7 +70,8 @@ def crisp_channel_leaves(
     sums, shares = np.empty(vote_values + labels, np.float32), np.empty(labels, np.float32)
     logits, vote_rows = sums[vote_values:], votes.reshape(len(votes), votes.shape[1] * 4)
     share = np.float32(1 / len(reached))
-    for i in range(len(cells)):
+    for column in _in_order_of_leaves(reached, len(models)):
+        i = np.uint32(column)
         count = _list_channels(channels, np.uint32(cells[i]), x, rows)
         for k in range(vote_values + labels):
             sums[k] = 0

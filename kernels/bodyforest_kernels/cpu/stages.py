@@ -105,8 +105,8 @@ def pass_gate(image: Image, cells: I32, gate: Gate) -> I32:
     return cells[: walk.keep_present(cells, gate.trees.count, reach_leaves(image, cells, gate), *rule)]
 
 
-def run_head(image: Image, cells: I32, head: Head, parts: F32, votes: F32) -> I32 | None:
-    """Fill the cells' Evidence, and return the leaves reached where routing is crisp.
+def run_head(image: Image, cells: I32, head: Head, parts: F32, votes: F32) -> I32:
+    """Fill the cells' Evidence, and return what `reach_leaves` gives, which has no rows where routing is soft.
 
     Patches need every cell's leaves, so their parts are left for `leaves.patch_parts`.
     """
@@ -115,7 +115,7 @@ def run_head(image: Image, cells: I32, head: Head, parts: F32, votes: F32) -> I3
         assert isinstance(held, ChannelLeaves) and isinstance(splits, LinearSplits)
         routing = head.trees.count, head.trees.links, splits.weights, splits.bias, splits.scales, float(head.min_reach)
         channel_leaves.soft_channel_leaves(image.channels, cells, *routing, *_soft_models(held), parts, votes)
-        return None
+        return np.empty((0, len(cells)), np.int32)
     reached = reach_leaves(image, cells, head)
     if isinstance(held, ChannelLeaves):
         channel_leaves.crisp_channel_leaves(image.channels, cells, reached, *_crisp_models(held), parts, votes)

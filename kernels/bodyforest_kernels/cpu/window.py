@@ -32,32 +32,29 @@ def _cut(
     depth_mm: U16, table: I32, rays: F64, pinhole: tuple[float, ...], size: float, work: U16, sources: I32
 ) -> None:
     """`pinhole` is a camera's width, height, fx, fy, cx and cy. `table` leads from its pixels to the frame's, or is
-    empty if they are the same. Each row's arithmetic is one vector loop, and all its loads are independent.
+    empty if they are the same. The loads have a loop of their own, so that many misses of the cache overlap.
     """
-    width, height, fx, fy, cx, cy = pinhole
-    gains, columns = np.empty(work.shape[1]), work.shape[1]
+    (width, height, fx, fy, cx, cy), (rows, columns) = pinhole, work.shape
+    gains, pixels, readings = np.empty(work.size), sources.reshape(-1), work.reshape(-1)
     step_x, step_y, step_z = rays[0, 0] * fx, rays[1, 0] * fy, rays[2, 0]
-    for row in range(len(work)):
-        x, y, z = (
-            (rays[0, 1] * row + rays[0, 2]) * fx,
-            (rays[1, 1] * row + rays[1, 2]) * fy,
-            rays[2, 1] * row + rays[2, 2],
-        )
-        own, line = sources[row], work[row]
+    for row in range(rows):
+        x, y = (rays[0, 1] * row + rays[0, 2]) * fx, (rays[1, 1] * row + rays[1, 2]) * fy
+        z = rays[2, 1] * row + rays[2, 2]
         for column in range(columns):
-            forward = z + step_z * column
+            steps, at = np.float64(np.int32(column)), np.uint64(row * columns + column)
+            forward = z + step_z * steps
             inverse = 1 / max(forward, w.MIN_RAY_Z)
-            u = np.floor((x + step_x * column) * inverse + cx + 0.5)
-            v = np.floor((y + step_y * column) * inverse + cy + 0.5)
+            u = np.floor((x + step_x * steps) * inverse + cx + 0.5)
+            v = np.floor((y + step_y * steps) * inverse + cy + 0.5)
             inside = (forward > w.MIN_RAY_Z) & (u >= 0) & (u < width) & (v >= 0) & (v < height)
-            own[column], gains[column] = np.int32(v * width + u if inside else -1.0), inverse / size
-        for column in range(columns if len(table) else 0):
-            own[column] = table[np.uint32(own[column])] if own[column] >= 0 else -1
-        for column in range(columns):
-            line[column] = depth_mm[np.uint32(max(own[column], 0))]
-        for column in range(columns):
-            along_mm = np.int32(min(line[column] * gains[column] + 0.5, FAR_MM))
-            line[column] = along_mm if (line[column] > 0) & (own[column] >= 0) else FAR_MM
+            pixels[at], gains[at] = np.int32(v * width + u if inside else -1.0), inverse / size
+    for i in range(len(pixels) if len(table) else 0):
+        pixels[i] = table[np.uint32(pixels[i])] if pixels[i] >= 0 else -1
+    for i in range(len(pixels)):
+        readings[i] = depth_mm[np.uint32(max(pixels[i], 0))]
+    for i in range(len(pixels)):
+        along_mm = np.int32(min(readings[i] * gains[i] + 0.5, FAR_MM))
+        readings[i] = along_mm if (readings[i] > 0) & (pixels[i] >= 0) else FAR_MM
 
 
 def cut(depth_mm: U16, straight: Straightening, view: WindowCamera) -> tuple[U16, I32]:

@@ -1,5 +1,7 @@
 """The `cpu` back end: numba kernels, with the backbone's convolutions in ONNX Runtime."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import Any
 
@@ -8,11 +10,12 @@ import numpy as np
 from bodyforest_kernels.arrays import I32, U8
 from bodyforest_kernels.cpu import image, stages
 from bodyforest_kernels.cpu.leaves import patch_parts
-from bodyforest_kernels.cpu.team import Team
 from bodyforest_kernels.grid import CELL_PX, Cells
 from bodyforest_kernels.structures import Evidence, PatchLeaves
 from bodyforest_kernels.structures.backbone import INPUT_CHANNELS
 from bodyforest_models.backends.host import HostBackend
+from bodyforest_models.backends.host_survey import SharedSurvey
+from bodyforest_models.backends.survey import Survey
 from bodyforest_models.model import Model
 from bodyforest_protocol import Frame
 
@@ -20,9 +23,8 @@ from bodyforest_protocol import Frame
 class _Workspace:
     """The buffers for one shape of grid. A step fills each before it reads it."""
 
-    def __init__(self, model: Model, network: Any, lanes: int, shape: tuple[int, int]) -> None:
+    def __init__(self, model: Model, network: Any, shape: tuple[int, int]) -> None:
         cells = shape[0] * shape[1]
-        self.leaves = np.empty((lanes, max(stage.trees.count for stage in model.stages) * cells), np.int32)
         self.parts = np.empty((cells, len(model.schema.labels)), np.float32)
         self.votes = np.empty((cells, len(model.schema.joints), 4), np.float32)
         self.channels = np.empty((cells, model.backbone.channels if model.backbone else 0), np.uint8)
@@ -36,16 +38,23 @@ class _Workspace:
 
 
 class CpuBackend(HostBackend):
+    """A look's threads take whole windows. A whole frame's share its convolutions, or else its cells."""
+
     name = "cpu"
 
     def __init__(self, model: Model, threads: int = 1) -> None:
-        super().__init__(model, Team(threads))
-        self._network = None
+        super().__init__(model)
+        self._network, self._pool = None, ThreadPoolExecutor(threads, "bodyforest-cpu")
+        self._twins = [CpuBackend(model) for _ in range(threads - 1)] if model.window_px else []
+        self._shares = 1 if model.backbone else threads
         if model.backbone:
             from bodyforest_models.backends.runtime import backbone_session
 
-            self._network = backbone_session(model.backbone, threads)
-        self._workspace = lru_cache(1)(partial(_Workspace, model, self._network, threads))
+            self._network = backbone_session(model.backbone, 1 if model.window_px else threads)
+        self._workspace = lru_cache(1)(partial(_Workspace, model, self._network))
+
+    def survey(self, frame: Frame) -> Survey:
+        return SharedSurvey([self, *self._twins], frame, self._pool) if self._twins else super().survey(frame)
 
     def features(self, cells: Cells, encoded: U8 | None = None) -> stages.Image:
         """What the stages read, with the backbone run on `encoded` or else on the cells' own work image.
@@ -69,44 +78,29 @@ class CpuBackend(HostBackend):
 
     def _run_stages(self, features: stages.Image, cells: Cells) -> Evidence:
         space, head = self._workspace(cells.depth_mm.shape), self.model.head
-        kept = self._pass_gates(features, cells.in_range, space.leaves)
-        parts, votes = space.parts[: len(kept)], space.votes[: len(kept)]
 
-        def run_head(lane: int) -> I32 | None:
-            own = self._team.share(len(kept), lane)
-            return stages.run_head(features, kept[own], head, space.leaves[lane], parts[own], votes[own])
-
-        reached = self._team.run(run_head)
-        evidence = Evidence(kept, parts, votes)
-        if isinstance(head.leaves, PatchLeaves):
-            everyones = np.hstack([leaves for leaves in reached if leaves is not None])
-            self._vote_patches(cells, everyones, head.leaves, evidence)
-        return evidence
-
-    def _pass_gates(self, features: stages.Image, cells: I32, scratch: I32) -> I32:
-        """A network's gate takes no longer than waking the lanes, so the two go side by side. With probes, lanes take
-        alternate cells, since people, where the work is, cluster.
-        """
-        lanes = 1 if self._network else self._team.size
-
-        def run(lane: int) -> I32:
-            kept = cells[lane::lanes].copy()
+        def pass_gates(own: slice) -> I32:
+            kept = cells.in_range[own].copy()
             for gate in self.model.gates:
-                kept = stages.pass_gate(features, kept, gate, scratch[lane])
+                kept = stages.pass_gate(features, kept, gate)
             return kept
 
-        self._team.wake()
-        return run(0) if lanes == 1 else np.sort(np.concatenate(self._team.run(run)))
+        def run_head(own: slice) -> I32:
+            return stages.run_head(features, kept[own], head, parts[own], votes[own])
 
-    def _vote_patches(self, cells: Cells, reached: I32, leaves: PatchLeaves, evidence: Evidence) -> None:
-        """Fill the Evidence's parts."""
-        kept, parts, _ = evidence
-        slots = np.full(cells.depth_mm.shape, -1, np.int32)
-        slots.ravel()[kept] = np.arange(len(kept))
-        step = leaves.step_mm * self.model.focal_px // CELL_PX
+        kept = self._in_shares(pass_gates, len(cells.in_range))
+        parts, votes = space.parts[: len(kept)], space.votes[: len(kept)]
+        reached = self._in_shares(run_head, len(kept))
+        if isinstance(head.leaves, PatchLeaves):
+            slots = np.full(cells.depth_mm.shape, -1, np.int32)
+            slots.ravel()[kept] = np.arange(len(kept))
+            step = head.leaves.step_mm * self.model.focal_px // CELL_PX
+            patch_parts(cells.depth_mm.ravel(), slots, kept, reached, head.leaves.patches, step, parts)
+        return Evidence(kept, parts, votes)
 
-        def run(lane: int) -> None:
-            own = self._team.share(len(kept), lane)
-            patch_parts(cells.depth_mm.ravel(), slots, kept[own], reached, leaves.patches, step, parts[own])
-
-        self._team.run(run)
+    def _in_shares(self, job: Callable[[slice], I32], count: int) -> I32:
+        """Give each thread its share of `count` cells, and join the answers along their last axis."""
+        if self._shares == 1:
+            return job(slice(None))
+        shares = [slice(count * n // self._shares, count * (n + 1) // self._shares) for n in range(self._shares)]
+        return np.concatenate(list(self._pool.map(job, shares)), axis=-1)

@@ -1,6 +1,8 @@
 """A survey whose windows are cut and painted on the CPU."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -37,31 +39,56 @@ class HostSurvey(Survey):
     def __init__(self, look: ModelBackend, frame: Frame) -> None:
         super().__init__(look.model.schema)
         self._look, self._depth_mm, self._lens = look, frame.depth, look.lens(frame.camera)
-        self.parts, self.person_map = np.zeros(frame.depth.shape, np.uint8), np.zeros(frame.depth.shape, np.uint8)
+
+    @cached_property
+    def parts(self) -> U8:  # type: ignore[override]
+        return np.zeros(self._depth_mm.shape, np.uint8)
+
+    @cached_property
+    def person_map(self) -> U8:  # type: ignore[override]
+        return np.zeros(self._depth_mm.shape, np.uint8)
 
     def sight(self, windows: Sequence[Window]) -> list[Sighting | None]:
-        return [self._sight(one) for one in windows]
+        return self._sight_with(self._look, windows)
 
-    def _sight(self, window: Window) -> Sighting | None:
-        look, model = self._look, self._look.model
-        assert model.window_px
-        view = WindowCamera.of(window, self.schema, model.window_px, model.focal_px)
+    def _sight_with(self, look: ModelBackend, windows: Sequence[Window]) -> list[Sighting | None]:
+        return [self._sight_one(look, window) for window in windows]
+
+    def _sight_one(self, look: ModelBackend, window: Window) -> Sighting | None:
+        """Its cells are labelled as the first person's."""
+        assert look.model.window_px
+        view = WindowCamera.of(window, self.schema, look.model.window_px, look.model.focal_px)
         work, sources = look.sampling.cut(self._depth_mm, self._lens.sharpest, view)
         people = look.read_window(work, view)
         if not len(people.positions_m):
             return None
-        labels = look.sampling.trim(
-            np.bitwise_and(people.labels, 255, dtype=np.uint16), work, view, people.positions_m[0], self.schema
-        )
+        joints_m = people.positions_m[0]
+        labels = look.sampling.trim(people.labels, work, view, joints_m, self.schema)
         depth_mm, sources = work[::CELL_PX, ::CELL_PX].copy(), sources[::CELL_PX, ::CELL_PX].copy()
         cells = LabelledCells(labels, depth_mm, view.to_pixels, view.size, sources, paint_gap_mm(self.schema))
-        return Sighting(view.to_camera(people.positions_m[0]), people.confidences[0], cells, people.traits[0])
+        return Sighting(view.to_camera(joints_m), people.confidences[0], cells, people.traits[0])
 
     def paint(self, sightings: Sequence[Sighting]) -> None:
         for sighting in sightings:
             cells = sighting.cells
-            is_own = cells.labels > 0
-            if len(self.painted) < MAX_CANDIDATES and self.taken(cells.sources[is_own]) <= TAKEN_SIGHTING:
-                self.painted.append(sighting)
-                cells = cells._replace(labels=cells.labels + is_own * np.uint16(len(self.painted) << 8))
-                self._look.sampling.paint(self._depth_mm, self._lens, cells, self.parts, self.person_map)
+            if earlier := len(self.painted):
+                is_own = cells.labels > 0
+                if earlier == MAX_CANDIDATES or self.taken(cells.sources[is_own]) > TAKEN_SIGHTING:
+                    continue
+                cells = cells._replace(labels=cells.labels + is_own * np.uint16(earlier << 8))
+            self.painted.append(sighting)
+            self._look.sampling.paint(self._depth_mm, self._lens, cells, self.parts, self.person_map)
+
+
+class SharedSurvey(HostSurvey):
+    """Deals a round's windows out to several back ends of one look, each on a thread."""
+
+    def __init__(self, looks: Sequence[ModelBackend], frame: Frame, pool: Executor) -> None:
+        super().__init__(looks[0], frame)
+        self._looks, self._pool = looks, pool
+
+    def sight(self, windows: Sequence[Window]) -> list[Sighting | None]:
+        if (threads := min(len(self._looks), len(windows))) <= 1:
+            return super().sight(windows)
+        shares = list(self._pool.map(self._sight_with, self._looks, [windows[n::threads] for n in range(threads)]))
+        return [shares[n % threads][n // threads] for n in range(len(windows))]
