@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench gpu
+.PHONY: setup demo quick test lint bench gpu
 
 setup: .venv/.runtime
 
@@ -10,12 +10,24 @@ setup: .venv/.runtime
 	$(BIN)/pip install --quiet -c constraints.txt -e .
 	touch $@
 
+.venv/.tools: .venv/.runtime
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
+	touch $@
+
 .venv/.development: .venv/.runtime
 	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[train,realsense,cuda13,cluster,dev]'
 	touch $@
 
 demo: .venv/.runtime
 	$(BIN)/bodyforest demo
+
+# The tracker, the server and the Python client, with no training or CUDA packages. The types need those too.
+quick: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile tests/protocol tests/tracker \
+		tests/server/test_service.py tests/server/test_watch.py tests/client/test_client.py
 
 lint: .venv/.development
 	$(BIN)/ruff check .

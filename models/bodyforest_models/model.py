@@ -9,6 +9,7 @@ from bodyforest_kernels.grid import CELL_PX, MAX_RANGE_MM, MIN_RANGE_MM
 from bodyforest_kernels.structures import Backbone, ChannelLeaves, Decoder, Gate, Head, LinearSplits
 from bodyforest_kernels.structures.decoder import MAX_CANDIDATES
 from bodyforest_models.names import KINDS, PAIR_KIND
+from bodyforest_models.summary import describe_pieces
 from bodyforest_protocol import BODY, InputError, Schema
 
 MIN_FOCAL_PX, MAX_FOCAL_PX = 32, 320
@@ -72,9 +73,16 @@ class Model:
 
     def describe(self) -> dict[str, Any]:
         """Facts for people to read, as JSON values."""
-        from bodyforest_models.summary import describe
-
-        return describe(self)
+        return {
+            "kind": self.kind,
+            "focal_px": self.focal_px,
+            "window_px": self.window_px and list(self.window_px),
+            "labels": list(self.schema.labels),
+            "joints": list(self.schema.joints),
+            **describe_pieces(self.backbone, self.stages),
+            "decoder": self.decoder and {name: value for name, value in vars(self.decoder).items() if name != "judge"},
+            "recipe": dict(self.recipe),
+        }
 
 
 def check_window(window_px: tuple[int, ...]) -> None:

@@ -1,16 +1,24 @@
-"""A model's size and shape in figures."""
+"""The sizes and shapes of a model's pieces, in figures.
 
+`most_visited` is the most parameters that can bear on one cell. All of a backbone's do.
+"""
+
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
-from bodyforest_kernels.structures import Conv, Gate, Head
-from bodyforest_models.model import Model
-from bodyforest_models.tree_of_arrays import flatten
+from bodyforest_kernels.structures import Backbone, Conv, Gate, Head
 
 
 def _parameters(piece: object) -> int:
-    return sum(array.size for array in flatten(piece)[1].values())
+    """The numbers in all the arrays of a piece and of the pieces within it."""
+    if isinstance(piece, np.ndarray):
+        return piece.size
+    if is_dataclass(piece):
+        return sum(_parameters(getattr(piece, field.name)) for field in fields(piece))
+    return sum(map(_parameters, piece)) if isinstance(piece, tuple) else 0
 
 
 def _describe_stage(stage: Gate | Head) -> dict[str, Any]:
@@ -32,30 +40,20 @@ def _describe_stage(stage: Gate | Head) -> dict[str, Any]:
     }
 
 
-def describe(model: Model) -> dict[str, Any]:
-    """`most_visited` is the most parameters that can bear on one cell; all of a backbone's do."""
-    stages = [_describe_stage(stage) for stage in model.stages]
-    backbone: dict[str, int] = {}
-    if model.backbone:
-        layers = zip(model.backbone.layers, model.backbone.tensors[1:], strict=True)
-        products = [layer.weights.size / 4**level for layer, (level, _) in layers if isinstance(layer, Conv)]
-        backbone = {
-            "layers": len(model.backbone.layers),
-            "channels": model.backbone.channels,
-            "parameters": _parameters(model.backbone),
-            "multiplications_a_cell": int(np.sum(products)),
-        }
-    shared = backbone.get("parameters", 0)
+def _describe_backbone(backbone: Backbone) -> dict[str, int]:
+    layers = zip(backbone.layers, backbone.tensors[1:], strict=True)
+    products = [layer.weights.size / 4**level for layer, (level, _) in layers if isinstance(layer, Conv)]
     return {
-        "kind": model.kind,
-        "focal_px": model.focal_px,
-        "window_px": model.window_px and list(model.window_px),
-        "labels": list(model.schema.labels),
-        "joints": list(model.schema.joints),
-        "parameters": shared + sum(stage["parameters"] for stage in stages),
-        "most_visited": shared + sum(stage["most_visited"] for stage in stages),
-        "backbone": backbone or None,
-        "stages": stages,
-        "decoder": model.decoder and {name: value for name, value in vars(model.decoder).items() if name != "judge"},
-        "recipe": dict(model.recipe),
+        "layers": len(backbone.layers),
+        "channels": backbone.channels,
+        "parameters": _parameters(backbone),
+        "multiplications_a_cell": int(np.sum(products)),
     }
+
+
+def describe_pieces(backbone: Backbone | None, stages: Sequence[Gate | Head]) -> dict[str, Any]:
+    described = [_describe_stage(stage) for stage in stages]
+    sums = {
+        name: _parameters(backbone) + sum(one[name] for one in described) for name in ("parameters", "most_visited")
+    }
+    return {**sums, "backbone": backbone and _describe_backbone(backbone), "stages": described}

@@ -34,6 +34,8 @@ _EXTRAS = {
 
 #: Options that describe one run. A variable left in the shell must not redirect its output, or cut it short.
 _ONE_RUN = {"as_json", "count", "folder", "maps", "onnx", "output", "seconds", "seed", "start"}
+#: Options that say where to write. Given twice, one that takes one value would silently write only the last.
+_PLACES = {"folder", "maps", "onnx", "output"}
 #: Options whose variable may not be empty, as after `$(cat missing)`: it would count as unset, and protect nothing.
 _PROTECTIONS = {"token", "token_file", "tls_cert", "tls_key", "tls_client_ca", "tls_ca"}
 
@@ -46,6 +48,13 @@ class _Command(TyperCommand):
         for option in self.params:
             if isinstance(option, TyperOption) and option.name in _ONE_RUN:
                 option.allow_from_autoenv = False
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if option.name in _PLACES and not option.multiple and given.count(option) > 1:
+                ctx.fail(f"{option.opts[0]} may be given only once")
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         from bodyforest_protocol import InputError

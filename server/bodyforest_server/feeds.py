@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from typing import Any, Protocol
 
 from bodyforest import Tracker
 from bodyforest.stream import Stream
-from bodyforest_protocol import BodyforestError, Frame, InputError, Result, UnavailableError
+from bodyforest_protocol import BodyforestError, Event, Frame, InputError, Result, UnavailableError
 from bodyforest_protocol.messages import write_result
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 from bodyforest_server.cameras import RETRY_S, SEE_THE_LOG, CameraLoop, Capture
@@ -20,6 +21,8 @@ from bodyforest_server.metrics import Metrics
 from bodyforest_server.newest import Newest
 
 log = logging.getLogger(__name__)
+
+_KEPT_EVENTS = 1024  # for subscribers that are behind
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,24 @@ class Update:
         return self._encoded[maps] + count.SerializeToString()
 
 
+class Updates(Newest[Update]):
+    """A feed's newest update, and the events of earlier ones, which a subscriber must not lose by skipping frames."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.event_count = 0
+        self._events: deque[Event] = deque(maxlen=_KEPT_EVENTS)
+
+    def publish(self, value: Update | None) -> None:
+        if value is not None:
+            self._events.extend(value.result.events)
+            self.event_count += len(value.result.events)
+        super().publish(value)
+
+    def events_after(self, count: int) -> tuple[Event, ...]:
+        return tuple(self._events)[count - self.event_count :] if count < self.event_count else ()
+
+
 class Watchable(Protocol):
     """What subscribers know of a camera, or of a rig's cameras together."""
 
@@ -61,7 +82,7 @@ class Feed(ABC):
         self, camera: Watchable, model: str, settings: Mapping[str, Any], engine: Engine, metrics: Metrics
     ) -> None:
         self.camera, self.model, self.settings = camera, model, settings
-        self.newest: Newest[Update] = Newest()
+        self.newest = Updates()
         self.failure: str | None = None  # as subscribers are told it
         self._engine, self._metrics = engine, metrics
         self._label = f"{camera.name}/{model}"
@@ -146,9 +167,11 @@ class CameraFeed(Feed):
 
 
 class Subscription:
+    """One reader's place in a feed. It skips the frames that it is too slow for, but gets every event once."""
+
     def __init__(self, feed: Feed) -> None:
         self._feed = feed
-        self._version = feed.newest.version
+        self._version, self._event_count = feed.newest.version, feed.newest.event_count
         self._last_number: int | None = None
 
     async def next(self) -> tuple[Update, int]:
@@ -162,7 +185,15 @@ class Subscription:
                 raise UnavailableError(feed.failure)
         skipped = 0 if self._last_number is None else update.number - self._last_number - 1
         self._last_number = update.number
-        return update, skipped
+        return self.with_missed_events(update), skipped
+
+    def with_missed_events(self, newest: Update) -> Update:
+        """The feed's newest update, with all the events since this reader's last."""
+        events = self._feed.newest.events_after(self._event_count)
+        self._event_count = self._feed.newest.event_count
+        if events == newest.result.events:
+            return newest
+        return replace(newest, result=replace(newest.result, events=events), _encoded={})
 
 
 class Feeds:

@@ -29,7 +29,7 @@ async def forward(feed: Feed, sender: Sender) -> None:
                 if result is None or not (result.people or result.hands):
                     await asyncio.sleep(0.1)
                     continue
-                result = replace(result, people=(), hands=())
+                result = replace(result, people=(), hands=(), events=())
             try:
                 sender.send(result)
             except (OSError, BodyforestError) as error:  # the network may be down for a while

@@ -8,8 +8,8 @@ from typing import Any
 
 from bodyforest.rig import CAMERA_SETTINGS
 from bodyforest.sources import open_source, split_topic
+from bodyforest.tracking.settings import check_settings
 from bodyforest_protocol import Camera, InputError
-from bodyforest_protocol.settings import settings_from_message, settings_to_message
 from bodyforest_server.names import public_name
 from bodyforest_server.rigs import ServedRig
 from bodyforest_server.server import ServedSource
@@ -81,9 +81,7 @@ def read_settings(path: Path, specs: Sequence[str]) -> dict[str, dict[str, Any]]
         if spec not in specs:
             raise InputError(f"{path} names {spec!r}, which is not a --source")
         try:
-            # As a client's, which checks the names, types and shapes. A tracker checks the ranges.
-            checked = settings_from_message(settings_to_message("", settings))
+            by_source[spec] = check_settings(settings)
         except InputError as error:
             raise InputError(f"{path}, for {spec}: {error}") from None
-        settings.update({name: value for name, value in checked.items() if name in settings})
     return by_source

@@ -16,7 +16,7 @@ from bodyforest_protocol.addresses import Address
 from bodyforest_protocol.messages import MAX_MESSAGE_BYTES, SERVICE
 from bodyforest_server.access import Access
 from bodyforest_server.calls import RequestQueue
-from bodyforest_server.cameras import CameraLoop
+from bodyforest_server.cameras import ClipLoop, LiveLoop
 from bodyforest_server.engine import Engine
 from bodyforest_server.feeds import Feeds
 from bodyforest_server.forwarding import Sender, forward
@@ -144,7 +144,8 @@ class Server:
             for name, served in config.sources.items():
                 settings = {**config.defaults, **served.settings}
                 await self._engine.check(settings)
-                self._feeds.add(CameraLoop(name, served.source, self._changed.set), settings)
+                kind = LiveLoop if served.source.live else ClipLoop
+                self._feeds.add(kind(name, served.source, self._changed.set), settings)
             if config.rig:
                 await self._add_rig(config.rig, stack)
             self._publish_health()
@@ -156,8 +157,9 @@ class Server:
             stack.push_async_callback(self._drain, rpc)
 
             log.info("warming up %s (a first start compiles its kernels)", self.model_name)
-            wants_hands = any(served.settings.get("hands") for served in config.sources.values())
-            await self._engine.warm_up({**config.defaults, "hands": True} if wants_hands else config.defaults)
+            wanted = [served.settings for served in (*config.sources.values(), config.rig) if served]
+            extras = {name: one[name] for one in wanted for name in ("hands", "gestures") if one.get(name)}
+            await self._engine.warm_up({**config.defaults, **extras})
             if config.rig:
                 await self._engine.warm_up_rig()
             for camera in self._feeds.cameras.values():

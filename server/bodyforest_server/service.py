@@ -32,7 +32,7 @@ from bodyforest_server import calls
 from bodyforest_server.access import Access
 from bodyforest_server.calls import Context, RequestQueue, parse, read_small
 from bodyforest_server.engine import Engine, shown
-from bodyforest_server.feeds import Feeds
+from bodyforest_server.feeds import Feeds, Subscription
 from bodyforest_server.health import HEALTH_SERVICE
 from bodyforest_server.metrics import Metrics
 from bodyforest_server.places import Places
@@ -93,6 +93,8 @@ class TrackingService:
                 await self._join(context, rig, settings, data)
                 return
             chosen = {**self.defaults, **settings_from_message(settings)}
+            if settings.gestures:  # those of the server's own gesture model, if it has one
+                chosen["gestures"] = self.defaults.get("gestures") or True
             async with (self.engine.rig if is_rig else self.engine.tracker)(settings.model, chosen) as tracker:
                 names: set[str] = set()
                 while data is not grpc.aio.EOF:
@@ -112,10 +114,12 @@ class TrackingService:
         if settings != pb.Settings(model=settings.model) or self.engine.resolve(settings.model) != self.rig.model:
             raise InputError("a camera that joins the server's rig takes the server's model and settings; give none")
         with self.rig.joining() as guest:
+            subscription = Subscription(self.rig)  # for the events that other cameras' frames bring
             while data is not grpc.aio.EOF:
                 now_s, request = time.time(), _next_request(data, settings, name)
                 update = await self.rig.track(guest.admit(read_rig_frames(request), now_s))
-                await context.write(update.watch_response(request.maps, 0))  # a TrackResponse has the same field
+                response = subscription.with_missed_events(update).watch_response(request.maps, 0)
+                await context.write(response)  # a TrackResponse has the same field
                 data = await context.read()
 
     def _answer(

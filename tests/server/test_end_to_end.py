@@ -1,6 +1,5 @@
 """The real program with the shipped model: no stand-ins."""
 
-import re
 import subprocess
 import sys
 
@@ -28,13 +27,14 @@ def test_the_server_gives_the_same_joints_as_the_python_api(client, source):
     results = list(client.track(frames))
     for frame, result in zip(frames, results, strict=True):
         assert_same_result(result, tracker.track(frame))
-    assert any(result.people for result in results)
+    ids = {person.id for result in results for person in result.people}
+    assert ids == {1, 2}
 
 
-def test_the_demo_finds_people():
+def test_the_demo_finds_its_two_people():
     done = run("demo", real=True)
     assert done.returncode == 0, done.stderr
-    assert re.search(r"tracked [1-9]\d* people", done.stdout)
+    assert "tracked 2 people" in done.stdout
 
 
 def test_the_warm_up_leaves_no_kernel_to_compile():

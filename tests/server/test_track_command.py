@@ -16,11 +16,13 @@ import pytest
 from support.disks import file_size_limit
 from support.models import random_frame, random_model
 from support.serving import PluggableCamera, SlabBackend, frame
+from typer.testing import CliRunner
 
 from bodyforest import InputError, Tracker, UnavailableError, open_source
 from bodyforest.sources import write_clip
 from bodyforest_models import save_model
 from bodyforest_protocol.records import result_to_record
+from bodyforest_server.cli import app
 from bodyforest_server.commands.options import TrackerOptions
 from bodyforest_server.commands.record import record
 from bodyforest_server.commands.track import track
@@ -66,6 +68,26 @@ def test_a_file_and_maps_leave_standard_output_empty(clip, model, tmp_path):
     assert len(list(tmp_path.glob("maps/*/*.png"))) == 6
 
 
+def test_every_output_that_is_named_is_written(clip, tmp_path, slab):
+    outputs = [tmp_path / "a.jsonl", tmp_path / "b.jsonl", tmp_path / "a.csv"]
+    words = [str(word) for path in outputs for word in ("-o", path)]
+    assert CliRunner().invoke(app, ["track", str(clip), *words]).exit_code == 0
+    assert outputs[0].read_text() == outputs[1].read_text()
+    assert [len(path.read_text().splitlines()) for path in outputs] == [3, 3, 4]
+    with pytest.raises(InputError, match="given twice"):
+        track(str(clip), [outputs[0], clip / "../a.jsonl"], tracking=TrackerOptions())
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["track demo --maps a --maps b", "recover a.bvh.unfinished -o a --output b", "export body --onnx=a --onnx=b"],
+)
+def test_a_second_place_is_refused_where_only_one_can_be_written(words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = CliRunner().invoke(app, words.split())
+    assert done.exit_code == 2 and "may be given only once" in done.output
+
+
 def test_a_bad_frame_gives_one_line_and_keeps_the_old_output(clip, model, tmp_path):
     image = clip / "depth/000002.png"
     image.write_bytes(image.read_bytes()[:200])
@@ -88,7 +110,7 @@ def test_an_output_never_becomes_part_of_its_clip(tmp_path, name):
     write_clip(clip := tmp_path / "clip", [random_frame()])
     before = {path: path.read_bytes() for path in clip.rglob("*.*")}
     with pytest.raises(InputError, match="part of the source"):
-        track(str(clip), clip / name, tracking=TrackerOptions())
+        track(str(clip), [clip / name], tracking=TrackerOptions())
     assert {path: path.read_bytes() for path in clip.rglob("*.*")} == before
 
 
@@ -168,7 +190,7 @@ def test_a_filling_disk_ends_tracking_a_camera_and_keeps_the_output(tmp_path, mo
     monkeypatch.setattr(TrackerOptions, "tracker", lambda _: Tracker("default", SlabBackend()))
     monkeypatch.setattr("shutil.disk_usage", Mock(side_effect=[Mock(free=free) for free in (1e9, 1e9, 1e6)]))
     with pytest.raises(UnavailableError, match="nearly full"):
-        track("realsense", tmp_path / "new/take.jsonl", tracking=TrackerOptions())
+        track("realsense", [tmp_path / "new/take.jsonl"], tracking=TrackerOptions())
     assert len((tmp_path / "new/take.jsonl").read_text().splitlines()) == 3
 
 
@@ -178,7 +200,7 @@ def test_a_back_end_that_dies_keeps_what_was_tracked_from_a_camera(tmp_path, mon
     monkeypatch.setattr("bodyforest.sources.open_source", lambda *_, **__: PluggableCamera())
     monkeypatch.setattr(TrackerOptions, "tracker", lambda _: Tracker("default", backend))
     with pytest.raises(UnavailableError, match="GPU is gone"):
-        track("realsense", tmp_path / "take.jsonl", tracking=TrackerOptions())
+        track("realsense", [tmp_path / "take.jsonl"], tracking=TrackerOptions())
     assert len((tmp_path / "take.jsonl").read_text().splitlines()) == 3
 
 
@@ -186,7 +208,7 @@ def test_a_back_end_that_never_worked_leaves_no_file(tmp_path, monkeypatch):
     monkeypatch.setattr("bodyforest.sources.open_source", lambda *_, **__: PluggableCamera())
     monkeypatch.setattr(TrackerOptions, "tracker", Mock(side_effect=UnavailableError("no GPU")))
     with pytest.raises(UnavailableError, match=r"^no GPU$"):
-        track("realsense", tmp_path / "take.csv", tmp_path / "maps", tracking=TrackerOptions())
+        track("realsense", [tmp_path / "take.csv"], tmp_path / "maps", tracking=TrackerOptions())
     assert not any(tmp_path.iterdir())
 
 
@@ -201,7 +223,7 @@ def slab(monkeypatch):
 def test_a_failed_write_ends_the_take_and_the_maps_with_it(tmp_path, monkeypatch, slab, name):
     monkeypatch.setattr("bodyforest.sources.open_source", lambda *_, **__: PluggableCamera())
     with pytest.raises(UnavailableError, match=f"{name}: File too large; the take is kept"), file_size_limit(20_480):
-        track("realsense", tmp_path / name, tmp_path / "maps", tracking=TrackerOptions())
+        track("realsense", [tmp_path / name], tmp_path / "maps", tracking=TrackerOptions())
     text = (tmp_path / name).read_text()
     count = text.count("\n") - ("csv" in name)
     assert count >= len(list((tmp_path / "maps/parts").iterdir())) - 1 > 0 and text.endswith("\n")
@@ -211,7 +233,7 @@ def test_a_take_from_a_camera_refuses_the_name_of_the_last(tmp_path, monkeypatch
     monkeypatch.setattr("bodyforest.sources.open_source", lambda *_, **__: PluggableCamera())
     (path := tmp_path / "take.bvh").write_text("old")
     with pytest.raises(InputError, match="already exists"):
-        track("realsense", path, tmp_path / "maps", tracking=TrackerOptions())
+        track("realsense", [path], tmp_path / "maps", tracking=TrackerOptions())
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
 
 
@@ -223,14 +245,14 @@ def test_a_file_of_the_sources_folder_is_not_replaced(clip, monkeypatch, name):
     Path("linked").symlink_to("../elsewhere")
     (labels := Path(os.path.normpath(name))).write_text("frame,person,joint,x,y,z\n")
     with pytest.raises(InputError, match="did not write it"):
-        track(".", Path(name), tracking=TrackerOptions())
+        track(".", [Path(name)], tracking=TrackerOptions())
     assert labels.read_text() == "frame,person,joint,x,y,z\n"
 
 
 def test_an_image_is_not_overwritten_by_its_neighbours_picture(clip):
     with pytest.raises(InputError, match="did not write it"):
         source, output = (clip / f"depth/00000{number}.png" for number in (0, 1))
-        track(str(source), output, camera=str(clip / "camera.json"), tracking=TrackerOptions())
+        track(str(source), [output], camera=str(clip / "camera.json"), tracking=TrackerOptions())
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".bvh", ".mp4", ".mov", ".mkv", ".avi", ".png"])
@@ -238,7 +260,7 @@ def test_our_own_output_in_the_sources_folder_is_replaced(tmp_path, slab, suffix
     write_clip(tmp_path, [frame(n) for n in range(1 if suffix == ".png" else 20)])
     files = []
     for _ in range(2):
-        track(str(tmp_path), tmp_path / f"a{suffix}", tracking=TrackerOptions())
+        track(str(tmp_path), [tmp_path / f"a{suffix}"], tracking=TrackerOptions())
         files.append((tmp_path / f"a{suffix}").stat().st_ino)
     assert files[0] != files[1]
 

@@ -1,6 +1,7 @@
 """The server's own cameras, and those who subscribe to them."""
 
 import time
+from dataclasses import replace
 from itertools import islice, pairwise
 from unittest import mock
 
@@ -20,9 +21,9 @@ from support.serving import (
     wait_until,
 )
 
-from bodyforest import Camera, InputError
+from bodyforest import Camera, InputError, Tracker
 from bodyforest.sources import open_source, write_clip
-from bodyforest_client import Client, ServerError
+from bodyforest_client import Client, Event, ServerError
 from bodyforest_client.connection import BaseClient
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 from bodyforest_server.server import ServedSource
@@ -178,6 +179,30 @@ def test_senders_start_when_the_camera_appears_outlive_a_network_fault_and_see_e
         assert sender.results[2].people
         camera.plugged = False
         wait_until(lambda: not sender.results[-1].people)
+
+
+def test_a_slow_subscriber_and_a_sender_get_every_event_once(monkeypatch):
+    def with_an_event(tracker, frame, track=Tracker.track):
+        result = track(tracker, frame)
+        return replace(result, events=(Event("wave", 1, 1.0, frame.timestamp, result.frame_number + 1),))
+
+    monkeypatch.setattr(Tracker, "track", with_an_event)
+    camera, sender = PluggableCamera(), Collector()
+    with (
+        serving(sources={"one": ServedSource(camera)}, senders=[sender]) as server,
+        Client(str(server.address)) as client,
+    ):
+        wait_until(lambda: health(server) == "SERVING")
+        watched = []
+        for result in islice(client.watch(maps=False), 3):
+            watched.append(result)
+            sent = len(sender.results)
+            wait_until(lambda sent=sent: len(sender.results) > sent + 3)
+        camera.plugged = False
+        wait_until(lambda: not sender.results[-1].people)
+    assert watched[1].skipped_frames and len(watched[1].events) > 1
+    for results in (watched, sender.results):
+        assert set(np.diff([event.number for result in results for event in result.events])) == {1}
 
 
 def test_a_clip_is_paced_looped_and_stamped_like_a_camera(tmp_path):

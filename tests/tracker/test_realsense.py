@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -41,8 +42,20 @@ def start(source, camera, **exposure):
         return frames, next(frames)
 
 
-def test_the_sdk_can_be_asked_for_cameras():
-    assert all(camera.serial for camera in list_cameras())
+def test_the_real_sdk_with_no_camera_lists_none_and_opens_none(monkeypatch, tmp_path):
+    if len(rs.context().query_devices()):
+        pytest.skip("a camera is attached")
+    monkeypatch.setattr(realsense_devices, "USB_DEVICES", tmp_path)
+    assert list_cameras() == []
+    with pytest.raises(UnavailableError, match="no RealSense camera is attached"):
+        next(iter(open_source("realsense")))
+
+
+def test_a_real_camera_gives_depth():
+    if not (cameras := list_cameras()):
+        pytest.skip("needs a RealSense camera")
+    with open_source(f"realsense:{cameras[0].serial}") as source:
+        assert any(frame.depth.any() for frame in islice(source, 30))
 
 
 def test_each_link_gets_a_mode_that_it_carries(attached):

@@ -37,9 +37,9 @@ def values(source):
     return [int(frame.depth[0, 0]) for frame in source]
 
 
-def png(width, height, data):
+def png(width, height, data, notes=()):
     header = struct.pack(">IIBBBBB", width, height, 16, 0, 0, 0, 0)
-    chunks = [(b"IHDR", header), (b"IDAT", zlib.compress(data)), (b"IEND", b"")]
+    chunks = [(b"IHDR", header), *notes, (b"IDAT", zlib.compress(data)), (b"IEND", b"")]
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body)) for kind, body in chunks
     )
@@ -217,6 +217,23 @@ def test_a_png_with_wrong_rows_under_right_checksums_is_refused(tmp_path, kind, 
     (path := tmp_path / "a.png").write_bytes(png(32, 24, bytes([kind, *range(64)]) * rows))
     with pytest.raises(InputError, match="damaged"):
         open_source(path, CAMERA)
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        (b"tRNS", b"\0\0"),
+        (b"gAMA", struct.pack(">I", 45455)),
+        (b"sBIT", b"\x0c"),
+        (b"iCCP", b"a\0\0" + zlib.compress(b"x")),
+    ],
+    ids=lambda note: note[0].decode(),
+)
+def test_an_editors_notes_in_a_png_change_no_depth_and_draw_no_complaint(tmp_path, note, caplog):
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in DEPTH)
+    (path := tmp_path / "a.png").write_bytes(png(32, 24, rows, [note]))
+    np.testing.assert_array_equal(next(iter(open_source(path, CAMERA))).depth, DEPTH)
+    assert not caplog.messages
 
 
 def test_a_tiff_of_several_frames_is_refused(tmp_path):

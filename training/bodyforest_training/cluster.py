@@ -1,7 +1,5 @@
 """Joining a Ray cluster, and making scene files on one. docs/cluster.md is the manual."""
 
-from __future__ import annotations
-
 import logging
 import os
 import socket
@@ -10,20 +8,23 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from bodyforest_protocol import BodyforestError, InputError, UnavailableError
 from bodyforest_protocol.addresses import Address
 from bodyforest_protocol.atomic import atomic_path
 from bodyforest_protocol.errors import how_to_install
 
-if TYPE_CHECKING:
-    from bodyforest_training.synthesis import Synthesiser
-
 #: How often work is started again after its process or machine died.
 RETRIES = 8
 _SCENES_A_TASK = 32
 _CONNECT_S = 5
+
+
+class SceneMaker(Protocol):
+    """What makes scenes. Two that describe themselves alike make the same ones."""
+
+    def describe(self) -> object: ...
 
 
 @contextmanager
@@ -62,8 +63,8 @@ def expect_same_scenes(here: object, there: object) -> None:
         raise InputError("its scenes differ: every machine needs the same release, and the same motions at one path")
 
 
-def _scene_files(
-    write: Callable[[Path, Synthesiser, int], object], synthesiser: Synthesiser, source: object, indices: Sequence[int]
+def _scene_files[Maker: SceneMaker](
+    write: Callable[[Path, Maker, int], object], synthesiser: Maker, source: object, indices: Sequence[int]
 ) -> dict[Path, bytes]:
     expect_same_scenes(synthesiser.describe(), source)
     with tempfile.TemporaryDirectory() as name:
@@ -72,11 +73,11 @@ def _scene_files(
         return {path.relative_to(name): path.read_bytes() for path in Path(name).rglob("*") if path.is_file()}
 
 
-def write_on_cluster(
+def write_on_cluster[Maker: SceneMaker](
     address: str,
-    write: Callable[[Path, Synthesiser, int], object],
+    write: Callable[[Path, Maker, int], object],
     folder: Path,
-    synthesiser: Synthesiser,
+    synthesiser: Maker,
     indices: Sequence[int],
 ) -> Iterator[Path]:
     """Run write(folder, synthesiser, index) on the cluster, and bring each file here: no shared disk is needed."""

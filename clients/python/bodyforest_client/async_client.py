@@ -8,10 +8,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import grpc
 
-from bodyforest_client.connection import RETRY_PAUSE_S, UNARY, BaseClient, Frames, frame_request, track_request
+from bodyforest_client.connection import (
+    RETRY_PAUSE_S,
+    UNARY,
+    BaseClient,
+    Frames,
+    frame_request,
+    track_request,
+    was_taken,
+)
 from bodyforest_client.info import ServerInfo, read_info
 from bodyforest_protocol import Frame, Result
-from bodyforest_protocol.messages import VERSION_HEADER
 from bodyforest_protocol.settings import Settings
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 
@@ -79,12 +86,15 @@ class AsyncClient(BaseClient):
                 failing_since = None
                 while True:
                     call = call or self._start(method)
-                    if (response := await _ask(call, request, last=method in UNARY)) is not grpc.aio.EOF:
+                    headers = await call.initial_metadata()
+                    # Writing to a refused call would hide the reason behind INTERNAL.
+                    is_sent = was_taken(headers) and await _send(call, request, last=method in UNARY)
+                    if is_sent and (response := await _receive(call)) is not grpc.aio.EOF:
                         break
                     code, details = await call.code(), await call.details()
-                    if code == grpc.StatusCode.INTERNAL and details.startswith("Failed"):  # grpc.aio could not write
+                    if code == grpc.StatusCode.INTERNAL and was_taken(headers) and not is_sent:
                         code, details = grpc.StatusCode.UNAVAILABLE, "the connection broke"
-                    failing_since = self._failed(code, details, failing_since)
+                    failing_since = self._failed(code, details, headers, failing_since)
                     call = None
                     await asyncio.sleep(RETRY_PAUSE_S)
                 self._answered()
@@ -98,15 +108,20 @@ class AsyncClient(BaseClient):
                 call.cancel()
 
 
-async def _ask(call: Any, request: Any, *, last: bool) -> Any:
+async def _send(call: Any, request: Any, *, last: bool) -> bool:
+    """False where the call has ended. If the connection breaks meanwhile, grpc.aio gives the call the code INTERNAL."""
+    with suppress(grpc.RpcError, asyncio.InvalidStateError):
+        await call.write(request)
+        if last:
+            await call.done_writing()
+        return True
+    return False
+
+
+async def _receive(call: Any) -> Any:
     """The response, or EOF where the call has ended."""
     with suppress(grpc.RpcError, asyncio.InvalidStateError):
-        # Writing to a refused call would hide the reason behind INTERNAL, so wait until the server has taken it.
-        if (await call.initial_metadata()).get(VERSION_HEADER):
-            await call.write(request)
-            if last:
-                await call.done_writing()
-            return await call.read()
+        return await call.read()
     return grpc.aio.EOF
 
 

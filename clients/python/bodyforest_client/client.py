@@ -90,7 +90,9 @@ class Client(BaseClient):
                         break
                     except (grpc.RpcError, StopIteration):
                         outbox.put(None)
-                        failing_since = self._failed(call.code(), call.details(), failing_since)
+                        failing_since = self._failed(
+                            call.code(), call.details(), call.initial_metadata(), failing_since
+                        )
                         call = None
                         time.sleep(RETRY_PAUSE_S)
                 self._answered()

@@ -13,7 +13,14 @@ import grpc
 from bodyforest_protocol import Frame, InputError, Result, UnavailableError
 from bodyforest_protocol.addresses import Address
 from bodyforest_protocol.faults import ToldFaults
-from bodyforest_protocol.messages import MAX_MESSAGE_BYTES, SERVICE, read_result, write_frame, write_rig_frames
+from bodyforest_protocol.messages import (
+    MAX_MESSAGE_BYTES,
+    SERVICE,
+    VERSION_HEADER,
+    read_result,
+    write_frame,
+    write_rig_frames,
+)
 from bodyforest_protocol.pem import read_pem
 from bodyforest_protocol.settings import Settings, settings_to_message
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
@@ -22,6 +29,7 @@ log = logging.getLogger("bodyforest_client")
 
 RETRY_PAUSE_S = 0.1
 UNARY = ("TrackFrame", "GetInfo")
+_IF_UNREACHED = "; is it running, and does it need TLS, or a client certificate?"
 _RESPONSES: dict[str, Any] = {
     "Track": pb.TrackResponse,
     "TrackFrame": pb.TrackFrameResponse,
@@ -135,7 +143,7 @@ class BaseClient:
     def _answered(self) -> None:
         self._has_answered = True
 
-    def _failed(self, code: grpc.StatusCode, details: str | None, since: float | None) -> float:
+    def _failed(self, code: grpc.StatusCode, details: str | None, headers: Any, since: float | None) -> float:
         """Raise unless the request should be sent again. Returns when its failures began, for the next `since`."""
         if code == grpc.StatusCode.INVALID_ARGUMENT:
             raise InputError(details) from None
@@ -143,16 +151,20 @@ class BaseClient:
         lost = code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.OK)
         now = time.monotonic()
         # Waiting for a silent host counts as trying. Waiting for a server that is warming up does not.
-        unreached = str(details).startswith("failed to connect")
+        unreached = code == grpc.StatusCode.UNAVAILABLE and not was_taken(headers)
         began = since or (self._started_s if unreached else now)
         patience_s = self._reconnect_timeout_s if self._has_answered else self._connect_timeout_s
         if self._closed or not lost or now - began + RETRY_PAUSE_S >= patience_s:
-            hung_up = unreached and "Socket closed" in str(details)
-            hint = "; does it need TLS, or a client certificate?" if hung_up else ""
+            hint = _IF_UNREACHED if unreached and not self._has_answered else ""
             raise ServerError(f"the server at {self._address}: {details} ({code.name}){hint}", code) from None
         if since is None and self._has_answered:
             log.warning("the server at %s: %s; trying again", self._address, details)
         return began
+
+
+def was_taken(headers: Any) -> bool:
+    """Whether the response headers of a call, if it has any, say that a server took it."""
+    return any(name == VERSION_HEADER for name, _ in headers or ())
 
 
 def frame_request(kind: type[Request], frame: Frame, model: str, maps: bool, settings: Settings) -> Request:

@@ -19,13 +19,13 @@ def track(
         str, typer.Argument(help="demo, realsense[:SERIAL], a bag, .mcap or .mkv, a folder of images, or one image.")
     ],
     output: Annotated[
-        Path | None,
+        list[Path] | None,
         typer.Option(
             "--output",
             "-o",
             metavar="FILE",
             help=".jsonl, .csv, .bvh, a video (.mp4, .mov, .mkv, .avi), or .png for one image. "
-            "Without it, JSON Lines go to standard output.",
+            "Repeat it to write several. Without it, JSON Lines go to standard output.",
         ),
     ] = None,
     maps: Annotated[
@@ -52,7 +52,7 @@ def track(
     pose = tracking.settings().get("camera_to_world")
     with (
         open_source(source, parse_camera(camera), world_frame=world_frame) as opened,
-        open_take(opened, Path(source), output, maps, pose) as take,
+        open_take(opened, Path(source), output or (), maps, pose) as take,
     ):
         tracker = tracking.tracker()
         start = time.perf_counter()
@@ -72,5 +72,5 @@ def track(
         "frames: %d%s in %.1f s on %s%s",
         *(count, f" ({skipped} skipped)" if skipped else "", seconds, tracker.backend_name, found),
     )
-    if not (tracker.schema.joints or maps or (output and shows_labels(output))):
+    if not (tracker.schema.joints or maps or any(map(shows_labels, output or ()))):
         log.warning("this model only labels pixels: --maps FOLDER saves its labels, and a video or .png shows them")

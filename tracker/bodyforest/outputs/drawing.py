@@ -83,10 +83,8 @@ def draw(frame: Frame, result: Result) -> NDArray[np.uint8]:
     image = colour_depth(frame.depth)
     line_px = max(1, round(min(image.shape[:2]) / 240))
     if result.parts.size:
-        labels, table = result.schema.labels, np.zeros((256, 1, 3), np.uint8)
-        table[: len(labels), 0] = label_colours(labels)[:, ::-1]
-        colours = cv2.LUT(cv2.cvtColor(result.parts, cv2.COLOR_GRAY2BGR), table)
-        cv2.copyTo(cv2.addWeighted(colours, 0.8, image, 0.2, 0), result.parts, image)
+        labels = result.schema.labels
+        _draw_parts(image, result.parts, labels)
         if labels != PARTS:
             _draw_legend(image, result.parts, labels, line_px)
     for person in result.people:
@@ -99,6 +97,16 @@ def draw(frame: Frame, result: Result) -> NDArray[np.uint8]:
         text = hand.side[0].upper() + ("" if hand.state == "unknown" else f" {hand.state}")
         _tag_above(image, text, hand.pixels, _hand_colour(hand), 6 * line_px, max(1, line_px // 2))
     return image
+
+
+def _draw_parts(image: NDArray[np.uint8], parts: NDArray[np.uint8], labels: tuple[str, ...]) -> None:
+    left, top, width, height = cv2.boundingRect(parts)
+    if width:
+        box = np.s_[top : top + height, left : left + width]
+        table = np.zeros((256, 1, 3), np.uint8)
+        table[: len(labels), 0] = label_colours(labels)[:, ::-1]
+        colours = cv2.applyColorMap(parts[box], table)
+        cv2.copyTo(cv2.addWeighted(colours, 0.8, image[box], 0.2, 0), parts[box], image[box])
 
 
 def _hand_colour(hand: Hand) -> _Colour:

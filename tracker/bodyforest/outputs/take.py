@@ -1,7 +1,7 @@
 """A take: one pass over a source, and the outputs that it is saved in."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,17 +29,21 @@ class Take:
 
 @contextmanager
 def open_take(
-    source: Source, source_path: Path, output: Path | None, maps: Path | None, camera_to_world: ArrayLike | None
+    source: Source, source_path: Path, files: Sequence[Path], maps: Path | None, camera_to_world: ArrayLike | None
 ) -> Iterator[Take]:
     """Start the source and open the outputs. From a camera, each output is finished however the block ends."""
-    if output and not source.live:
-        _spare_the_source(source_path, output)
-    with frames_until_stopped(source, *filter(None, (output, maps))) as frames, ExitStack() as stack:
+    places = [file.parent.resolve() / file.name for file in files]
+    for file, place in zip(files, places, strict=True):
+        if places.count(place) > 1:
+            raise InputError(f"{file} is given twice as an output")
+        if not source.live:
+            _spare_the_source(source_path, file)
+    with frames_until_stopped(source, *files, *filter(None, [maps])) as frames, ExitStack() as stack:
         outputs = []
-        if maps:  # first, since the other output may lie in this new folder
+        if maps:  # first, since the files may lie in this new folder
             outputs.append(stack.enter_context(open_maps(maps, live=source.live)))
-        if output:
-            outputs.append(stack.enter_context(open_output(output, source.fps, camera_to_world, live=source.live)))
+        for file in files:
+            outputs.append(stack.enter_context(open_output(file, source.fps, camera_to_world, live=source.live)))
         yield Take(frames, outputs)
 
 

@@ -98,6 +98,7 @@ class Video:
         self._stream = cast("av.VideoStream", self._container.add_stream(kind.codec.name, rate, {**kind.codec.options}))
         self._encoder = self._stream.codec_context
         self._encoder.pix_fmt = kind.codec.pixel_format
+        self._converter = av.video.reformatter.VideoReformatter()
         self._previous: av.VideoFrame | None = None
         self._frame_count = 0
 
@@ -105,8 +106,11 @@ class Video:
         import av
 
         drawing = draw(frame, result)
-        drawing = np.pad(drawing, ((0, len(drawing) % 2), (0, drawing.shape[1] % 2), (0, 0)))  # codecs need even sides
-        image = av.VideoFrame.from_ndarray(drawing, "bgr24").reformat(format=self._encoder.pix_fmt)
+        if any(odd := (len(drawing) % 2, drawing.shape[1] % 2)):  # codecs need even sides
+            drawing = np.pad(drawing, ((0, odd[0]), (0, odd[1]), (0, 0)))
+        image = self._converter.reformat(
+            av.VideoFrame.from_numpy_buffer(drawing, "bgr24"), format=self._encoder.pix_fmt
+        )
         if self._previous is None:
             self._previous, self._encoder.width, self._encoder.height = image, image.width, image.height
         if (image.width, image.height) != (self._encoder.width, self._encoder.height):

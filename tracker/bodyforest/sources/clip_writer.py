@@ -1,13 +1,14 @@
 """Writing a clip folder."""
 
-import io
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from PIL import Image
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
 
 from bodyforest.saving import GrowingFile, growing_file, growing_folder
 from bodyforest.sources.camera_file import Calibration, write_camera_file
@@ -15,22 +16,25 @@ from bodyforest.sources.clips import CAMERA_FILE, DEPTH_FOLDER, POSES_FILE, TIME
 from bodyforest.sources.pose_table import COLUMNS, pose_row
 from bodyforest_protocol import Camera, Frame, InputError
 
+#: Up to this level of compression, rows are stored as they are. Predicting their pixels would save a sixth of the
+#: bytes, and double the time to write and to read them.
+_QUICK = 2
 _FRAMES_QUEUED = 60
 _SECONDS_QUEUED = 0.9  # rides out a stall of the disk, and is all that a killed process loses
 
 
 def write_clip(
-    folder: str | Path, frames: Iterable[Frame], fps: float = 30.0, *, compression: int = 1, live: bool = False
+    folder: str | Path, frames: Iterable[Frame], fps: float = 30.0, *, compression: int = _QUICK, live: bool = False
 ) -> int:
     """Write frames, with their times and poses, to a new folder that appears when whole. Returns their number.
 
-    `compression` is zlib's level: 1 keeps up with a camera, 9 is smallest. Every level is lossless.
+    `compression` is zlib's level: 2 keeps up with a camera, 9 is smallest. Every level is lossless.
     With `live`, for a camera's frames, the folder is a clip from the first frame on, and stays whatever goes wrong.
     """
 
-    def save(file: str, image: Image.Image) -> None:
-        image.save(png := io.BytesIO(), "png", compress_level=compression)
-        clip.add({f"{DEPTH_FOLDER}/{file}": png.getvalue()})
+    def save(file: str, depth: NDArray[np.uint16]) -> None:
+        rows = imagecodecs.PNG.FILTER.NONE if compression <= _QUICK else imagecodecs.PNG.FILTER.ALL
+        clip.add({f"{DEPTH_FOLDER}/{file}": bytes(imagecodecs.png_encode(depth, compression, filter=rows))})
 
     camera: Camera | None = None
     poses: GrowingFile | None = None
@@ -60,8 +64,7 @@ def write_clip(
             if poses is not None:
                 poses.append(pose_row(file, frame.camera_to_world).encode())
             timestamps.append(f"{file},{frame.timestamp!r}\n".encode())  # first, since an image needs its time
-            image = Image.fromarray(frame.depth.copy())
-            saving.append((encoder.submit(save, file, image), frame.timestamp + _SECONDS_QUEUED))
+            saving.append((encoder.submit(save, file, frame.depth.copy()), frame.timestamp + _SECONDS_QUEUED))
             while saving and (saving[0][0].done() or saving[0][1] < frame.timestamp or len(saving) > _FRAMES_QUEUED):
                 saving.popleft()[0].result()
         for saved, _ in saving:

@@ -1,6 +1,7 @@
-"""Reading one depth image. Pillow checks its header, and then OpenCV, which refuses missing rows, decodes it."""
+"""Reading one depth image. Pillow checks its header, and a quicker library, which refuses missing rows, decodes it."""
 
 import io
+import logging
 import struct
 import threading
 import warnings
@@ -11,6 +12,7 @@ from tokenize import TokenError
 from typing import Any
 
 import cv2
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin, TiffImagePlugin
@@ -19,7 +21,21 @@ from bodyforest_protocol import MAX_SIDE_PX, InputError
 
 _MAX_FILE_BYTES = 64 << 20
 _DEPTH_MODES = ("I;16", "I;16B", "I;16L", "F")
+_DAMAGE = (
+    OSError,
+    SyntaxError,
+    ValueError,
+    EOFError,
+    TypeError,
+    TokenError,
+    struct.error,
+    cv2.error,
+    imagecodecs.PngError,
+)
 _ONE_TIFF_AT_A_TIME = threading.Lock()  # the settings that silence the libraries are the whole process's
+
+# libpng warns of colour profiles and other notes that depth has no use for.
+logging.getLogger("imagecodecs").addFilter(lambda record: not record.getMessage().startswith("PNG warning"))
 
 # Pillow takes a TIFF of 64-bit floats, NumPy's usual type, for a damaged one unless its table lists them.
 for _order, _raw_mode in ((TiffImagePlugin.II, "F;64F"), (TiffImagePlugin.MM, "F;64BF")):
@@ -38,8 +54,7 @@ def decode_png(content: bytes) -> NDArray[Any]:
     with _damage_refused(".png"):
         with PngImagePlugin.PngImageFile(io.BytesIO(content)) as image:
             _check_header(image)
-            image.verify()  # the checksums, so that libpng has no complaint to write to standard error
-        return _decode(content)
+        return np.atleast_3d(imagecodecs.png_decode(content))[..., 0]  # a "transparent" value adds a second channel
 
 
 @contextmanager
@@ -48,7 +63,7 @@ def _damage_refused(suffix: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, SyntaxError, ValueError, EOFError, TypeError, TokenError, struct.error, cv2.error) as error:
+    except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or f"damaged, or not a {suffix} file ({error})"
         raise InputError(" ".join(cause.split())) from None
 
@@ -68,13 +83,6 @@ def _check_header(image: Image.Image) -> None:
         raise InputError("a colour image is colourised depth or a photograph; save the camera's 16-bit values")
 
 
-def _decode(content: bytes) -> NDArray[Any]:
-    depth = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
-    if depth is None:
-        raise InputError("damaged: its pixels cannot be decoded")
-    return depth
-
-
 def _read_png(path: Path) -> NDArray[Any]:
     return decode_png(path.read_bytes())
 
@@ -88,9 +96,12 @@ def _read_tiff(path: Path) -> NDArray[Any]:
                 raise InputError("the TIFF has several pages; save one frame a file")
         level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
         try:
-            return _decode(path.read_bytes())
+            depth = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
         finally:
             cv2.utils.logging.setLogLevel(level)
+    if depth is None:
+        raise InputError("damaged: its pixels cannot be decoded")
+    return depth
 
 
 def _read_npy(path: Path) -> NDArray[Any]:
