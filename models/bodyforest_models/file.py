@@ -10,8 +10,9 @@ import safetensors
 import safetensors.numpy
 
 from bodyforest_kernels.grid import MAX_RANGE_MM
+from bodyforest_models.gestures import GestureModel
 from bodyforest_models.model import Model, Pair
-from bodyforest_models.names import DEFAULT_KIND, MODEL_NAMES
+from bodyforest_models.names import DEFAULT_KIND, GESTURE_MODEL, MODEL_NAMES
 from bodyforest_models.tree_of_arrays import Arrays, flatten, rebuild
 from bodyforest_protocol import BODY, InputError
 from bodyforest_protocol.atomic import atomic_path
@@ -19,6 +20,8 @@ from bodyforest_protocol.atomic import atomic_path
 FORMAT_VERSION = 3
 MAX_FILE_BYTES = 1 << 30
 PRETRAINED = Path(__file__).parent / "pretrained"
+
+Stored = Model | Pair | GestureModel
 
 
 def _checksum(description: str, arrays: Arrays) -> str:
@@ -28,7 +31,7 @@ def _checksum(description: str, arrays: Arrays) -> str:
     return digest.hexdigest()
 
 
-def save_model(model: Model | Pair, path: Path) -> None:
+def save_model(model: Stored, path: Path) -> None:
     outline, arrays = flatten(model)
     description = json.dumps({"format_version": FORMAT_VERSION, "model": outline})
     metadata = {"bodyforest": description, "sha256": _checksum(description, arrays)}
@@ -37,13 +40,27 @@ def save_model(model: Model | Pair, path: Path) -> None:
 
 
 def model_path(model: str | Path) -> Path:
-    if model in MODEL_NAMES:
+    if model in (*MODEL_NAMES, GESTURE_MODEL):
         return PRETRAINED / f"{DEFAULT_KIND if model == 'default' else model}.safetensors"
     return Path(model)
 
 
 def load_model(model: str | Path) -> Model | Pair:
-    """A shipped model by name, or a file. Loading an unchanged file again gives the same object."""
+    """A model of depth: a shipped one by name, or a file. Loading an unchanged file again gives the same object."""
+    if isinstance(loaded := load_any_model(model), GestureModel):
+        raise InputError(f"{model} is a model of gestures, which reads joints and not depth: give it as gestures")
+    return loaded
+
+
+def load_gesture_model(model: str | Path) -> GestureModel:
+    if not model_path(model).is_file():
+        raise InputError(f"no gesture model {str(model)!r}: give the file that `bodyforest train gestures` wrote")
+    if not isinstance(loaded := load_any_model(model), GestureModel):
+        raise InputError(f"{model} is a model of depth, not of gestures: give one that `train gestures` wrote")
+    return loaded
+
+
+def load_any_model(model: str | Path) -> Stored:
     path = model_path(model)
     if not path.is_file():
         raise InputError(f"no model {str(model)!r}: give one of {', '.join(MODEL_NAMES)}, or a model file")
@@ -69,7 +86,7 @@ def stamp(model: str | Path) -> Stamp:
 
 
 @lru_cache(maxsize=len(MODEL_NAMES))
-def _read(path: Path, _version: tuple[int, ...]) -> Model | Pair:
+def _read(path: Path, _version: tuple[int, ...]) -> Stored:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
@@ -86,7 +103,7 @@ def _read(path: Path, _version: tuple[int, ...]) -> Model | Pair:
         raise InputError("its metadata is not a JSON object") from None
     if (version := description.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"it has format version {version!r}, and this release reads 1 to {FORMAT_VERSION}")
-    model: Model | Pair = rebuild(_upgraded_outline(description, description["format_version"]), arrays)
+    model: Stored = rebuild(_upgraded_outline(description, description["format_version"]), arrays, Stored)
     return model
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bodyforest_kernels import structures
+from bodyforest_models.gestures import GestureModel
 from bodyforest_models.model import Model, Pair
 from bodyforest_protocol import InputError, Schema
 
@@ -17,6 +18,7 @@ Arrays = dict[str, NDArray[Any]]
 _TAGS: dict[type, str] = {
     Pair: "Pair",
     Model: "Model",
+    GestureModel: "GestureModel",
     Schema: "Schema",
     structures.Backbone: "Backbone",
     structures.Conv: "Conv",

@@ -13,10 +13,10 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Check a model file, and show its stages, size and recipe."""
-    from bodyforest_models.file import load_model, model_path, stamp
+    from bodyforest_models.file import load_any_model, model_path, stamp
     from bodyforest_server.tables import print_table
 
-    facts = load_model(model).describe()
+    facts = load_any_model(model).describe()
     path = model_path(model)
     facts = {"file": str(path), "bytes": path.stat().st_size, "format_version": stamp(path).format_version, **facts}
     if as_json:
