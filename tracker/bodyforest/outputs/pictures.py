@@ -1,6 +1,7 @@
 """A single picture, and folders of the two maps."""
 
 import io
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -67,5 +68,5 @@ def open_maps(folder: str | Path, *, live: bool = False) -> Iterator[Write]:
 def _map_png(indices: NDArray[np.uint8], colours: NDArray[np.uint8]) -> bytes:
     image = Image.fromarray(indices)
     image.putpalette(colours.tobytes())
-    image.save(png := io.BytesIO(), "png", compress_level=1, bits=8)
+    image.save(png := io.BytesIO(), "png", compress_level=1, compress_type=zlib.Z_RLE, bits=8)
     return png.getvalue()
