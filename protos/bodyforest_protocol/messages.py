@@ -61,7 +61,8 @@ def write_rig_frames(frames: Mapping[str, Frame], request: pb.TrackRequest) -> N
         write_frame(frame, request.frames.add(name=name).frame)
 
 
-def read_rig_frames(request: pb.TrackRequest) -> dict[str, Frame]:
+def read_rig_frames(request: pb.TrackRequest, refused: dict[str, str] | None = None) -> dict[str, Frame]:
+    """With `refused`, a camera whose frame is wrong is left out, and the reason is put there instead of raised."""
     if request.HasField("frame") or not request.frames:
         raise InputError("each request of a rig's stream has frames, and no frame")
     frames: dict[str, Frame] = {}
@@ -71,7 +72,11 @@ def read_rig_frames(request: pb.TrackRequest) -> dict[str, Frame]:
                 raise InputError("it has two frames in one request")
             frames[one.name] = read_frame(one.frame)
         except InputError as error:
-            raise InputError(f"camera {one.name!r:.80}: {error}") from None
+            reason = f"camera {one.name!r:.80}: {error}"
+            if refused is None:
+                raise InputError(reason) from None
+            refused[one.name] = reason
+            frames.pop(one.name, None)
     return frames
 
 
@@ -110,6 +115,7 @@ def write_result(result: Result, message: pb.Result, *, maps: bool) -> None:
     message.tracks_hands = result.tracks_hands
     for hand in result.hands:
         _write_hand(hand, message.hands.add())
+    message.camera_errors.update(result.camera_errors)
     message.tracks_gestures = result.tracks_gestures
     message.events.extend(map(event_to_message, result.events))
     _write_floor(result.floor, message.floor)
@@ -144,6 +150,7 @@ def read_result(message: pb.Result) -> Result:
         views={view.name: _read_view(view, view if n else message, shape) for n, view in enumerate(message.views)},
         events=tuple(Event(e.name, e.person_id, e.confidence, e.timestamp, e.number) for e in message.events),
         tracks_gestures=message.tracks_gestures,
+        camera_errors=dict(message.camera_errors),
     )
 
 

@@ -14,8 +14,8 @@ from bodyforest_protocol.results import Event, Floor, Hand, Person, Result, View
 def result_to_record(result: Result) -> dict[str, Any]:
     """Everything but the maps and the schema, under the same names as in Python. Positions are rounded to 0.1 mm.
 
-    There are "hands" and "events" only if they were looked for, "camera_to_world" only with a pose, and "views" only
-    from a rig.
+    There are "hands" and "events" only if they were looked for, "camera_to_world" only with a pose, "views" only
+    from a rig, and "camera_errors" only if there are some.
     """
     record = {
         "stream_id": result.stream_id,
@@ -35,6 +35,8 @@ def result_to_record(result: Result) -> dict[str, Any]:
         record["camera_to_world"] = _rounded(result.camera_to_world, 6)
     if result.views:
         record["views"] = {name: _view_record(view) for name, view in result.views.items()}
+    if result.camera_errors:
+        record["camera_errors"] = dict(result.camera_errors)
     return record
 
 

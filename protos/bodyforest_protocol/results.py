@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bodyforest_protocol.errors import InputError
 from bodyforest_protocol.frames import Camera
 from bodyforest_protocol.hand import HAND_JOINTS
 from bodyforest_protocol.schema import BODY, Schema
@@ -165,7 +166,16 @@ class Result:
     views: Mapping[str, View] = field(default_factory=dict)  # a rig's cameras that gave a frame for this result
     events: tuple[Event, ...] = ()  # those since this reader's last result, oldest first
     tracks_gestures: bool = False  # whether postures and events were looked for
+    camera_errors: Mapping[str, str] = field(default_factory=dict)  # why a server refused frames of a rig's cameras
 
     def hand_of(self, person: Person, side: str) -> Hand | None:
         """A person's "left" or "right" hand, if it is seen."""
         return next((hand for hand in self.hands if (hand.person_id, hand.side) == (person.id, side)), None)
+
+    def silhouette(self, person_id: int, camera: str | None = None) -> NDArray[np.bool_]:
+        """The pixels of the person with this id; none if they are not in this result. `camera` is one of `views`."""
+        person_map = self.person_map if camera is None else self.views[camera].person_map
+        if not person_map.size:
+            raise InputError("this result has no maps, and so no silhouettes: ask for them with maps=True")
+        ids = [person.id for person in self.people]
+        return person_map == ids.index(person_id) + 1 if person_id in ids else np.zeros(person_map.shape, np.bool_)

@@ -8,7 +8,7 @@ from support.serving import CAMERA, assert_same_result, frame
 
 from bodyforest_protocol import JOINTS, Camera, Event, Floor, Frame, InputError, Person, Result
 from bodyforest_protocol.addresses import Address
-from bodyforest_protocol.messages import read_frame, read_result, write_frame, write_result
+from bodyforest_protocol.messages import read_frame, read_result, read_rig_frames, write_frame, write_result
 from bodyforest_protocol.settings import settings_from_message, settings_to_message
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 
@@ -55,6 +55,21 @@ def test_postures_and_events_cross_the_wire():
     got = read_result(sent(message))
     assert [person.posture for person in got.people] == ["lying", "unknown"]
     assert (got.events, got.tracks_gestures, message.people[0].posture) == (events, True, pb.POSTURE_LYING)
+
+
+def test_a_refused_camera_is_left_out_and_its_reason_crosses_the_wire():
+    request, refused, message = pb.TrackRequest(), {}, pb.Result()
+    write_frame(frame(), request.frames.add(name="good").frame)
+    request.frames.add(name="bad")
+    assert list(read_rig_frames(request, refused)) == ["good"]
+    write_result(dataclasses.replace(random_result(), camera_errors=refused), message, maps=False)
+    assert read_result(sent(message)).camera_errors == {"bad": "camera 'bad': frame.camera is missing"}
+
+
+def test_a_silhouette_goes_by_id_and_not_by_place():
+    result = random_result()
+    np.testing.assert_array_equal(result.silhouette(2**40), result.person_map == 2)
+    assert not result.silhouette(2).any()
 
 
 def test_joints_only():

@@ -34,7 +34,7 @@ def test_the_stubs_match_the_proto():
     (compiled,) = FileDescriptorSet.FromString(
         buf("build", "--as-file-descriptor-set", "--exclude-source-info", "-o-")
     ).file
-    for message in compiled.message_type:
+    for message in (*compiled.message_type, *(inner for one in compiled.message_type for inner in one.nested_type)):
         for field in message.field:
             field.ClearField("json_name")
     assert compiled == FileDescriptorProto.FromString(pb.DESCRIPTOR.serialized_pb), "run protos/generate.sh"

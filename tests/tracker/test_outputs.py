@@ -36,6 +36,7 @@ def test_json_lines_carry_every_field_but_the_maps(tmp_path):
         "tracks_gestures",
         "camera_to_world",
         "views",
+        "camera_errors",
     }
     assert (full["timestamp"], full["skipped_frames"]) == (1.8e9 + 0.123456, 2)
     assert full["camera"] == asdict(FRAME.camera) | {"distortion": []}

@@ -821,6 +821,22 @@ class Result(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class CameraErrorsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     PEOPLE_FIELD_NUMBER: builtins.int
     PARTS_FIELD_NUMBER: builtins.int
     PERSON_MAP_FIELD_NUMBER: builtins.int
@@ -838,6 +854,7 @@ class Result(google.protobuf.message.Message):
     VIEWS_FIELD_NUMBER: builtins.int
     EVENTS_FIELD_NUMBER: builtins.int
     TRACKS_GESTURES_FIELD_NUMBER: builtins.int
+    CAMERA_ERRORS_FIELD_NUMBER: builtins.int
     parts: builtins.bytes
     """A byte a pixel, in the frame's size: an index into the model's labels. Empty unless `maps` was asked for."""
     person_map: builtins.bytes
@@ -896,6 +913,10 @@ class Result(google.protobuf.message.Message):
     def events(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Event]:
         """What people have done since your last result, oldest first. In Watch, those of skipped frames are included."""
 
+    @property
+    def camera_errors(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """For a rig: the cameras whose frames were refused, each with the reason. The other cameras carry on."""
+
     def __init__(
         self,
         *,
@@ -916,9 +937,10 @@ class Result(google.protobuf.message.Message):
         views: collections.abc.Iterable[global___View] | None = ...,
         events: collections.abc.Iterable[global___Event] | None = ...,
         tracks_gestures: builtins.bool = ...,
+        camera_errors: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["camera", b"camera", "floor", b"floor", "schema", b"schema"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["camera", b"camera", "camera_to_world", b"camera_to_world", "events", b"events", "floor", b"floor", "frame_number", b"frame_number", "hands", b"hands", "parts", b"parts", "people", b"people", "person_map", b"person_map", "schema", b"schema", "skipped_frames", b"skipped_frames", "stream_id", b"stream_id", "timestamp", b"timestamp", "tracks_gestures", b"tracks_gestures", "tracks_hands", b"tracks_hands", "views", b"views", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["camera", b"camera", "camera_errors", b"camera_errors", "camera_to_world", b"camera_to_world", "events", b"events", "floor", b"floor", "frame_number", b"frame_number", "hands", b"hands", "parts", b"parts", "people", b"people", "person_map", b"person_map", "schema", b"schema", "skipped_frames", b"skipped_frames", "stream_id", b"stream_id", "timestamp", b"timestamp", "tracks_gestures", b"tracks_gestures", "tracks_hands", b"tracks_hands", "views", b"views", "warnings", b"warnings"]) -> None: ...
 
 global___Result = Result
 
