@@ -15,6 +15,7 @@ from bodyforest_protocol.errors import InputError
 from bodyforest_protocol.frames import MAX_SIDE_PX, Camera, Frame
 from bodyforest_protocol.hand import HAND_JOINTS, HAND_SIDES, HAND_STATES
 from bodyforest_protocol.lenses import Lens
+from bodyforest_protocol.map_messages import read_maps, write_maps
 from bodyforest_protocol.results import POSTURES, Event, Floor, Hand, Person, Result, View
 from bodyforest_protocol.schema import BODY, SIZES, Schema
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
@@ -41,14 +42,40 @@ _STATE_VALUES = {state: pb.HandState.Value(f"HAND_STATE_{state.upper()}") for st
 _STATES = {value: state for state, value in _STATE_VALUES.items()}
 _POSTURE_VALUES = {posture: pb.Posture.Value(f"POSTURE_{posture.upper()}") for posture in POSTURES}
 _POSTURES = {value: posture for posture, value in _POSTURE_VALUES.items()}
+_checked_camera = lru_cache(64)(Camera)  # every message of a stream repeats its camera
 
 
 def write_frame(frame: Frame, message: pb.Frame) -> None:
+    _write_all_but_depth(frame, message)
+    message.depth = frame.depth.astype("<u2", copy=False).tobytes()
+
+
+def encode_with_frame(request: pb.TrackRequest | pb.TrackFrameRequest, frame: Frame) -> bytes:
+    """The bytes of a request with this frame in it, made with one copy of the depth where protobuf would make four.
+
+    Protobuf merges messages that are joined, so the depth can follow as a second `frame` with nothing else in it.
+    """
+    _write_all_but_depth(frame, request.frame)
+    depth = frame.depth.astype("<u2", copy=False)
+    inner = _field_head(pb.Frame.DEPTH_FIELD_NUMBER, depth.nbytes)
+    outer = _field_head(request.FRAME_FIELD_NUMBER, len(inner) + depth.nbytes)
+    return b"".join((request.SerializeToString(), outer, inner, depth.data))
+
+
+def _field_head(number: int, size: int) -> bytes:
+    """What precedes the `size` bytes of a field numbered under 16: its tag, and the size in sevens of bits."""
+    head = [number << 3 | 2]
+    while size > 127:
+        head.append(size & 127 | 128)
+        size >>= 7
+    return bytes([*head, size])
+
+
+def _write_all_but_depth(frame: Frame, message: pb.Frame) -> None:
     if not isinstance(frame, Frame):
         raise InputError(f"a frame must be a Frame, not {type(frame).__name__}")
     _write_camera(frame.camera, message.camera)
     message.encoding = pb.DEPTH_ENCODING_UINT16_MILLIMETRES
-    message.depth = frame.depth.astype("<u2", copy=False).tobytes()
     message.timestamp = frame.timestamp
     if frame.camera_to_world is not None:
         message.camera_to_world[:] = frame.camera_to_world.ravel().tolist()
@@ -96,7 +123,7 @@ def read_frame(message: pb.Frame) -> Frame:
     return Frame(image, camera, message.timestamp, list(message.camera_to_world) or None)
 
 
-def write_result(result: Result, message: pb.Result, *, maps: bool) -> None:
+def write_result(result: Result, message: pb.Result, *, maps: bool, accepts_runs: bool = False) -> None:
     _write_camera(result.camera, message.camera)
     message.timestamp = result.timestamp
     message.frame_number = result.frame_number
@@ -120,16 +147,17 @@ def write_result(result: Result, message: pb.Result, *, maps: bool) -> None:
         _write_view(view, own := message.views.add(name=name))
         mapped += [(view, own)] if len(message.views) > 1 else []
     for source, target in mapped if maps else ():
-        target.parts, target.person_map = source.parts.tobytes(), source.person_map.tobytes()
+        write_maps(source, target, accepts_runs)
 
 
 def read_result(message: pb.Result) -> Result:
     camera, schema = _read_camera(message.camera), read_schema(message)
     shape = len(message.people), len(schema.joints)
+    parts, person_map = read_maps(message, camera)
     return Result(
         people=tuple(_read_person(person, schema) for person in message.people),
-        parts=_read_map(message.parts, camera),
-        person_map=_read_map(message.person_map, camera),
+        parts=parts,
+        person_map=person_map,
         camera=camera,
         timestamp=message.timestamp,
         frame_number=message.frame_number,
@@ -162,8 +190,7 @@ def _read_view(message: pb.View, maps: pb.View | pb.Result, shape: tuple[int, in
     """`shape` is the number of people and of joints."""
     camera = _read_camera(message.camera)
     return View(
-        _read_map(maps.parts, camera),
-        _read_map(maps.person_map, camera),
+        *read_maps(maps, camera),
         camera,
         message.timestamp,
         np.reshape(message.camera_to_world, (4, 4)),
@@ -184,7 +211,7 @@ def _read_camera(message: pb.Camera) -> Camera:
     if (lens := _LENSES.get(message.lens or pb.LENS_PINHOLE)) is None:
         raise InputError(f"camera.lens must be one of {', '.join(map(pb.Lens.Name, _LENSES))}, not {message.lens}")
     intrinsics = message.width, message.height, message.fx, message.fy, message.cx, message.cy
-    return Camera(*intrinsics, lens, tuple(message.distortion))
+    return _checked_camera(*intrinsics, lens, tuple(message.distortion))
 
 
 @lru_cache(16)
@@ -289,7 +316,3 @@ def _write_floor(floor: Floor | None, message: pb.Floor) -> None:
 def _read_floor(floor: pb.Floor) -> Floor:
     normal = (floor.normal.x, floor.normal.y, floor.normal.z)
     return Floor(normal, floor.height_m, floor.camera_height_m, floor.camera_tilt_deg, floor.camera_roll_deg)
-
-
-def _read_map(pixels: bytes, camera: Camera) -> NDArray[np.uint8]:
-    return np.frombuffer(pixels, np.uint8).reshape((camera.height, camera.width) if pixels else (0, 0)).copy()

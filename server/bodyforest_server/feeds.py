@@ -31,18 +31,18 @@ class Update:
     result: Result
     number: int  # the capture's
     inference_s: float
-    _encoded: dict[bool, bytes] = field(default_factory=dict)
+    _encoded: dict[tuple[bool, bool], bytes] = field(default_factory=dict)
 
-    def watch_response(self, maps: bool, skipped_frames: int) -> bytes:
+    def watch_response(self, request: pb.WatchRequest | pb.TrackRequest, skipped_frames: int) -> bytes:
         """Encoded once for all subscribers. Protobuf merges messages that are joined, which adds each one's count."""
-        if maps not in self._encoded:
+        if (form := (request.maps, request.accepts_runs)) not in self._encoded:
             response = pb.WatchResponse()
-            write_result(self.result, response.result, maps=maps)
-            self._encoded[maps] = response.SerializeToString()
+            write_result(self.result, response.result, maps=request.maps, accepts_runs=request.accepts_runs)
+            self._encoded[form] = response.SerializeToString()
         if not skipped_frames:
-            return self._encoded[maps]
+            return self._encoded[form]
         count = pb.WatchResponse(result=pb.Result(skipped_frames=skipped_frames))
-        return self._encoded[maps] + count.SerializeToString()
+        return self._encoded[form] + count.SerializeToString()
 
 
 class Updates(Newest[Update]):

@@ -118,7 +118,7 @@ class TrackingService:
             while data is not grpc.aio.EOF:
                 now_s, request = time.time(), _next_request(data, settings, name)
                 update = await self.rig.track(guest.admit(read_rig_frames(request), now_s))
-                response = subscription.with_missed_events(update).watch_response(request.maps, 0)
+                response = subscription.with_missed_events(update).watch_response(request, 0)
                 await context.write(response)  # a TrackResponse has the same field
                 data = await context.read()
 
@@ -141,7 +141,7 @@ class TrackingService:
         result = track()
         tracked_s = time.perf_counter()
         response = pb.TrackResponse()
-        write_result(result, response.result, maps=request.maps)
+        write_result(result, response.result, maps=request.maps, accepts_runs=request.accepts_runs)
         encoded = response.SerializeToString()
         self.metrics.count_frame(
             stream,
@@ -166,7 +166,7 @@ class TrackingService:
         with feed.subscribe() as subscription:
             while not context.done():
                 update, skipped_frames = await subscription.next()
-                await context.write(update.watch_response(request.maps, skipped_frames))
+                await context.write(update.watch_response(request, skipped_frames))
                 following = await read_small(pb.WatchRequest, context) if paced else None
                 paced, request = following is not None, following or request
                 source, model = request.source or feed.camera.name, request.model or feed.model

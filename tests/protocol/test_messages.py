@@ -44,7 +44,8 @@ def test_a_result_crosses_the_wire_unchanged():
 
 def test_every_field_of_a_result_is_in_the_proto():
     for plain, message in ((Result, pb.Result), (Floor, pb.Floor), (Camera, pb.Camera), (Event, pb.Event)):
-        assert {field.name for field in dataclasses.fields(plain)} == set(message.DESCRIPTOR.fields_by_name)
+        names = set(message.DESCRIPTOR.fields_by_name) - {"part_runs", "person_runs"}  # the maps in another form
+        assert {field.name for field in dataclasses.fields(plain)} == names
 
 
 def test_postures_and_events_cross_the_wire():

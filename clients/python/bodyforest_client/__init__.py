@@ -25,6 +25,7 @@ from bodyforest_protocol import (
     UnavailableError,
     View,
 )
+from bodyforest_protocol.cursors import Cursor, Cursors
 
 __all__ = [
     "HAND_JOINTS",
@@ -37,6 +38,8 @@ __all__ = [
     "BodyforestError",
     "Camera",
     "Client",
+    "Cursor",
+    "Cursors",
     "Event",
     "Floor",
     "Frame",

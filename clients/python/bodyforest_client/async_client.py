@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import grpc
 
 from bodyforest_client.connection import (
+    INFO_REQUEST,
     RETRY_PAUSE_S,
     UNARY,
     BaseClient,
@@ -16,11 +17,11 @@ from bodyforest_client.connection import (
     frame_request,
     track_request,
     was_taken,
+    watch_request,
 )
 from bodyforest_client.info import ServerInfo, read_info
 from bodyforest_protocol import Frame, Result
 from bodyforest_protocol.settings import Settings
-from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -49,18 +50,18 @@ class AsyncClient(BaseClient):
 
     def watch(self, source: str = "", *, model: str = "default", maps: bool = True) -> AsyncGenerator[Result, None]:
         """The newest result of one of the server's cameras (by default its first), each time one is asked for."""
-        return self._results("Watch", _each(itertools.repeat(pb.WatchRequest(source=source, model=model, maps=maps))))
+        return self._results("Watch", _each(itertools.repeat(watch_request(source, model, maps))))
 
     async def track_frame(
         self, frame: Frame, *, model: str = "default", maps: bool = True, **settings: "Unpack[Settings]"
     ) -> Result:
         """The people in one frame, with no memory of any other."""
-        request = frame_request(pb.TrackFrameRequest, frame, model, maps, settings)
+        request = frame_request(frame, model, maps, settings)
         (result,) = [result async for result in self._results("TrackFrame", _each([request]))]
         return result
 
     async def info(self) -> ServerInfo:
-        (response,) = [response async for response in self._exchange("GetInfo", _each([pb.GetInfoRequest()]))]
+        (response,) = [response async for response in self._exchange("GetInfo", _each([INFO_REQUEST]))]
         return read_info(response)
 
     async def close(self) -> None:
@@ -73,12 +74,12 @@ class AsyncClient(BaseClient):
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    async def _results(self, method: str, requests: AsyncIterable[Any]) -> AsyncGenerator[Result, None]:
+    async def _results(self, method: str, requests: AsyncIterable[bytes]) -> AsyncGenerator[Result, None]:
         async with aclosing(self._exchange(method, requests)) as responses:
             async for response in responses:
                 yield self._result(response)
 
-    async def _exchange(self, method: str, requests: AsyncIterable[Any]) -> AsyncGenerator[Any, None]:
+    async def _exchange(self, method: str, requests: AsyncIterable[bytes]) -> AsyncGenerator[Any, None]:
         """Each request's response. Where the call breaks, the unanswered request goes into a new one."""
         call = None
         try:
@@ -108,7 +109,7 @@ class AsyncClient(BaseClient):
                 call.cancel()
 
 
-async def _send(call: Any, request: Any, *, last: bool) -> bool:
+async def _send(call: Any, request: bytes, *, last: bool) -> bool:
     """False where the call has ended. If the connection breaks meanwhile, grpc.aio gives the call the code INTERNAL."""
     with suppress(grpc.RpcError, asyncio.InvalidStateError):
         await call.write(request)

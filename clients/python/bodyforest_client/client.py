@@ -9,11 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import grpc
 
-from bodyforest_client.connection import RETRY_PAUSE_S, UNARY, BaseClient, Frames, frame_request, track_request
+from bodyforest_client.connection import (
+    INFO_REQUEST,
+    RETRY_PAUSE_S,
+    UNARY,
+    BaseClient,
+    Frames,
+    frame_request,
+    track_request,
+    watch_request,
+)
 from bodyforest_client.info import ServerInfo, read_info
 from bodyforest_protocol import Frame, Result
 from bodyforest_protocol.settings import Settings
-from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -42,18 +50,18 @@ class Client(BaseClient):
 
     def watch(self, source: str = "", *, model: str = "default", maps: bool = True) -> Generator[Result, None, None]:
         """The newest result of one of the server's cameras (by default its first), each time one is asked for."""
-        return self._results("Watch", itertools.repeat(pb.WatchRequest(source=source, model=model, maps=maps)))
+        return self._results("Watch", itertools.repeat(watch_request(source, model, maps)))
 
     def track_frame(
         self, frame: Frame, *, model: str = "default", maps: bool = True, **settings: "Unpack[Settings]"
     ) -> Result:
         """The people in one frame, with no memory of any other."""
-        request = frame_request(pb.TrackFrameRequest, frame, model, maps, settings)
+        request = frame_request(frame, model, maps, settings)
         (result,) = self._results("TrackFrame", [request])
         return result
 
     def info(self) -> ServerInfo:
-        (response,) = self._exchange("GetInfo", [pb.GetInfoRequest()])
+        (response,) = self._exchange("GetInfo", [INFO_REQUEST])
         return read_info(response)
 
     def close(self) -> None:
@@ -66,14 +74,14 @@ class Client(BaseClient):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _results(self, method: str, requests: Iterable[Any]) -> Generator[Result, None, None]:
+    def _results(self, method: str, requests: Iterable[bytes]) -> Generator[Result, None, None]:
         with closing(self._exchange(method, requests)) as responses:
             for response in responses:
                 yield self._result(response)
 
-    def _exchange(self, method: str, requests: Iterable[Any]) -> Generator[Any, None, None]:
+    def _exchange(self, method: str, requests: Iterable[bytes]) -> Generator[Any, None, None]:
         """Each request's response. Where the call breaks, the unanswered request goes into a new one."""
-        outbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         call = None
         try:
             for request in requests:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 
@@ -17,8 +17,8 @@ from bodyforest_protocol.messages import (
     MAX_MESSAGE_BYTES,
     SERVICE,
     VERSION_HEADER,
+    encode_with_frame,
     read_result,
-    write_frame,
     write_rig_frames,
 )
 from bodyforest_protocol.pem import read_pem
@@ -30,6 +30,7 @@ log = logging.getLogger("bodyforest_client")
 RETRY_PAUSE_S = 0.1
 UNARY = ("TrackFrame", "GetInfo")
 _IF_UNREACHED = "; is it running, and does it need TLS, or a client certificate?"
+INFO_REQUEST = pb.GetInfoRequest().SerializeToString()
 _RESPONSES: dict[str, Any] = {
     "Track": pb.TrackResponse,
     "TrackFrame": pb.TrackFrameResponse,
@@ -52,7 +53,6 @@ _CHANNEL_OPTIONS = (
 
 #: One camera's frame, or those of any of a rig's cameras by their names.
 Frames = Frame | Mapping[str, Frame]
-Request = TypeVar("Request", pb.TrackRequest, pb.TrackFrameRequest)
 
 
 class ServerError(UnavailableError):
@@ -125,13 +125,14 @@ class BaseClient:
             self._channel = self._grpc.secure_channel(target, files.credentials(), options)
 
     def _start(self, method: str, *requests: Any) -> Any:
-        """Open a call. On the wire, a unary call is a stream of one message, so all four are opened alike."""
+        """Open a call that sends bytes.
+
+        On the wire, a unary call is a stream of one message, so all four are opened alike.
+        """
         if self._closed:
             raise ServerError("the client is closed", grpc.StatusCode.CANCELLED)
         self._started_s = time.monotonic()
-        call = self._channel.stream_stream(
-            f"/{SERVICE}/{method}", lambda request: request.SerializeToString(), _RESPONSES[method].FromString
-        )
+        call = self._channel.stream_stream(f"/{SERVICE}/{method}", None, _RESPONSES[method].FromString)
         return call(*requests, metadata=self._metadata)
 
     def _result(self, response: Any) -> Result:
@@ -167,17 +168,21 @@ def was_taken(headers: Any) -> bool:
     return any(name == VERSION_HEADER for name, _ in headers or ())
 
 
-def frame_request(kind: type[Request], frame: Frame, model: str, maps: bool, settings: Settings) -> Request:
-    request = kind(settings=settings_to_message(model, settings), maps=maps)
-    write_frame(frame, request.frame)
-    return request
+def frame_request(frame: Frame, model: str, maps: bool, settings: Settings) -> bytes:
+    """For Track or TrackFrame, whose requests have the same fields."""
+    request = pb.TrackRequest(settings=settings_to_message(model, settings), maps=maps, accepts_runs=True)
+    return encode_with_frame(request, frame)
 
 
-def track_request(frames: Frames, rig: str, model: str, maps: bool, settings: Settings) -> pb.TrackRequest:
+def track_request(frames: Frames, rig: str, model: str, maps: bool, settings: Settings) -> bytes:
     if not isinstance(rig, str) or (rig and not isinstance(frames, Mapping)):
         raise InputError('rig must be a name, and takes frames by their cameras\' names, such as {"left": frame}')
     if not isinstance(frames, Mapping):
-        return frame_request(pb.TrackRequest, frames, model, maps, settings)
-    request = pb.TrackRequest(settings=settings_to_message(model, settings), maps=maps, rig=rig)
+        return frame_request(frames, model, maps, settings)
+    request = pb.TrackRequest(settings=settings_to_message(model, settings), maps=maps, accepts_runs=True, rig=rig)
     write_rig_frames(frames, request)
-    return request
+    return request.SerializeToString()
+
+
+def watch_request(source: str, model: str, maps: bool) -> bytes:
+    return pb.WatchRequest(source=source, model=model, maps=maps, accepts_runs=True).SerializeToString()

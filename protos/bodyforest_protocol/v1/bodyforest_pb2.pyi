@@ -205,12 +205,15 @@ class TrackRequest(google.protobuf.message.Message):
     MAPS_FIELD_NUMBER: builtins.int
     FRAMES_FIELD_NUMBER: builtins.int
     RIG_FIELD_NUMBER: builtins.int
+    ACCEPTS_RUNS_FIELD_NUMBER: builtins.int
     maps: builtins.bool
     """Whether this frame's result includes `parts` and `person_map`."""
     rig: builtins.str
     """The name of the server's rig, for `frames` to join it. They then take its settings, and get its results. Empty
     for a rig of this stream's own. The first request's holds for the stream.
     """
+    accepts_runs: builtins.bool
+    """With `maps`: whether a map may come as `Runs`, which take some fortieth of the bytes."""
     @property
     def frame(self) -> global___Frame:
         """Required, unless there are `frames`. The size and intrinsics may change within a stream."""
@@ -233,9 +236,10 @@ class TrackRequest(google.protobuf.message.Message):
         maps: builtins.bool = ...,
         frames: collections.abc.Iterable[global___RigFrame] | None = ...,
         rig: builtins.str = ...,
+        accepts_runs: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["frame", b"frame", "settings", b"settings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["frame", b"frame", "frames", b"frames", "maps", b"maps", "rig", b"rig", "settings", b"settings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["accepts_runs", b"accepts_runs", "frame", b"frame", "frames", b"frames", "maps", b"maps", "rig", b"rig", "settings", b"settings"]) -> None: ...
 
 global___TrackRequest = TrackRequest
 
@@ -294,8 +298,11 @@ class TrackFrameRequest(google.protobuf.message.Message):
     FRAME_FIELD_NUMBER: builtins.int
     SETTINGS_FIELD_NUMBER: builtins.int
     MAPS_FIELD_NUMBER: builtins.int
+    ACCEPTS_RUNS_FIELD_NUMBER: builtins.int
     maps: builtins.bool
     """Whether the result includes `parts` and `person_map`."""
+    accepts_runs: builtins.bool
+    """With `maps`: whether a map may come as `Runs`, which take some fortieth of the bytes."""
     @property
     def frame(self) -> global___Frame:
         """Required."""
@@ -310,9 +317,10 @@ class TrackFrameRequest(google.protobuf.message.Message):
         frame: global___Frame | None = ...,
         settings: global___Settings | None = ...,
         maps: builtins.bool = ...,
+        accepts_runs: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["frame", b"frame", "settings", b"settings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["frame", b"frame", "maps", b"maps", "settings", b"settings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["accepts_runs", b"accepts_runs", "frame", b"frame", "maps", b"maps", "settings", b"settings"]) -> None: ...
 
 global___TrackFrameRequest = TrackFrameRequest
 
@@ -348,20 +356,24 @@ class WatchRequest(google.protobuf.message.Message):
     SOURCE_FIELD_NUMBER: builtins.int
     MODEL_FIELD_NUMBER: builtins.int
     MAPS_FIELD_NUMBER: builtins.int
+    ACCEPTS_RUNS_FIELD_NUMBER: builtins.int
     source: builtins.str
     """A name from GetInfoResponse.sources. Empty for the first."""
     model: builtins.str
     """A name from GetInfoResponse.models. Empty or "default" for the server's own."""
     maps: builtins.bool
     """Whether the result includes `parts` and `person_map`."""
+    accepts_runs: builtins.bool
+    """With `maps`: whether a map may come as `Runs`, which take some fortieth of the bytes."""
     def __init__(
         self,
         *,
         source: builtins.str = ...,
         model: builtins.str = ...,
         maps: builtins.bool = ...,
+        accepts_runs: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["maps", b"maps", "model", b"model", "source", b"source"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["accepts_runs", b"accepts_runs", "maps", b"maps", "model", b"model", "source", b"source"]) -> None: ...
 
 global___WatchRequest = WatchRequest
 
@@ -838,6 +850,8 @@ class Result(google.protobuf.message.Message):
     VIEWS_FIELD_NUMBER: builtins.int
     EVENTS_FIELD_NUMBER: builtins.int
     TRACKS_GESTURES_FIELD_NUMBER: builtins.int
+    PART_RUNS_FIELD_NUMBER: builtins.int
+    PERSON_RUNS_FIELD_NUMBER: builtins.int
     parts: builtins.bytes
     """A byte a pixel, in the frame's size: an index into the model's labels. Empty unless `maps` was asked for."""
     person_map: builtins.bytes
@@ -896,6 +910,14 @@ class Result(google.protobuf.message.Message):
     def events(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Event]:
         """What people have done since your last result, oldest first. In Watch, those of skipped frames are included."""
 
+    @property
+    def part_runs(self) -> global___Runs:
+        """In place of `parts`, if the request accepts runs and they are shorter."""
+
+    @property
+    def person_runs(self) -> global___Runs:
+        """Likewise in place of `person_map`."""
+
     def __init__(
         self,
         *,
@@ -916,11 +938,35 @@ class Result(google.protobuf.message.Message):
         views: collections.abc.Iterable[global___View] | None = ...,
         events: collections.abc.Iterable[global___Event] | None = ...,
         tracks_gestures: builtins.bool = ...,
+        part_runs: global___Runs | None = ...,
+        person_runs: global___Runs | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["camera", b"camera", "floor", b"floor", "schema", b"schema"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["camera", b"camera", "camera_to_world", b"camera_to_world", "events", b"events", "floor", b"floor", "frame_number", b"frame_number", "hands", b"hands", "parts", b"parts", "people", b"people", "person_map", b"person_map", "schema", b"schema", "skipped_frames", b"skipped_frames", "stream_id", b"stream_id", "timestamp", b"timestamp", "tracks_gestures", b"tracks_gestures", "tracks_hands", b"tracks_hands", "views", b"views", "warnings", b"warnings"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["camera", b"camera", "floor", b"floor", "part_runs", b"part_runs", "person_runs", b"person_runs", "schema", b"schema"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["camera", b"camera", "camera_to_world", b"camera_to_world", "events", b"events", "floor", b"floor", "frame_number", b"frame_number", "hands", b"hands", "part_runs", b"part_runs", "parts", b"parts", "people", b"people", "person_map", b"person_map", "person_runs", b"person_runs", "schema", b"schema", "skipped_frames", b"skipped_frames", "stream_id", b"stream_id", "timestamp", b"timestamp", "tracks_gestures", b"tracks_gestures", "tracks_hands", b"tracks_hands", "views", b"views", "warnings", b"warnings"]) -> None: ...
 
 global___Result = Result
+
+@typing.final
+class Runs(google.protobuf.message.Message):
+    """A map as runs of equal pixels, row by row. A run may go on into the next row."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: builtins.int
+    LENGTHS_FIELD_NUMBER: builtins.int
+    values: builtins.bytes
+    """A byte for each run: its pixels' value."""
+    lengths: builtins.bytes
+    """A little-endian uint32 for each run: its number of pixels."""
+    def __init__(
+        self,
+        *,
+        values: builtins.bytes = ...,
+        lengths: builtins.bytes = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["lengths", b"lengths", "values", b"values"]) -> None: ...
+
+global___Runs = Runs
 
 @typing.final
 class Event(google.protobuf.message.Message):
@@ -971,6 +1017,8 @@ class View(google.protobuf.message.Message):
     FLOOR_FIELD_NUMBER: builtins.int
     PIXELS_FIELD_NUMBER: builtins.int
     TRACKED_FIELD_NUMBER: builtins.int
+    PART_RUNS_FIELD_NUMBER: builtins.int
+    PERSON_RUNS_FIELD_NUMBER: builtins.int
     name: builtins.str
     """The camera's name."""
     parts: builtins.bytes
@@ -999,6 +1047,14 @@ class View(google.protobuf.message.Message):
     def tracked(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bool]:
         """For each of Result.people and each joint, whether this camera sees it."""
 
+    @property
+    def part_runs(self) -> global___Runs:
+        """In place of `parts`, if the request accepts runs and they are shorter."""
+
+    @property
+    def person_runs(self) -> global___Runs:
+        """Likewise in place of `person_map`."""
+
     def __init__(
         self,
         *,
@@ -1011,9 +1067,11 @@ class View(google.protobuf.message.Message):
         floor: global___Floor | None = ...,
         pixels: collections.abc.Iterable[builtins.float] | None = ...,
         tracked: collections.abc.Iterable[builtins.bool] | None = ...,
+        part_runs: global___Runs | None = ...,
+        person_runs: global___Runs | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["camera", b"camera", "floor", b"floor"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["camera", b"camera", "camera_to_world", b"camera_to_world", "floor", b"floor", "name", b"name", "parts", b"parts", "person_map", b"person_map", "pixels", b"pixels", "timestamp", b"timestamp", "tracked", b"tracked"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["camera", b"camera", "floor", b"floor", "part_runs", b"part_runs", "person_runs", b"person_runs"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["camera", b"camera", "camera_to_world", b"camera_to_world", "floor", b"floor", "name", b"name", "part_runs", b"part_runs", "parts", b"parts", "person_map", b"person_map", "person_runs", b"person_runs", "pixels", b"pixels", "timestamp", b"timestamp", "tracked", b"tracked"]) -> None: ...
 
 global___View = View
 
