@@ -40,7 +40,7 @@ def _store(sums: F32, rows: F32, i: Whole) -> None:
 
 @inlined
 def _in_order_of_leaves(reached: I32, leaves: int) -> I32:
-    """The columns of `reached`, sorted by counting. In this order a leaf's model stays in the L1 cache for its cells."""
+    """The columns of `reached`, sorted so that a leaf's model stays in the L1 cache for all of its cells."""
     order, earlier = np.empty(reached.shape[1], np.int32), np.empty(reached.shape[1], np.int32)
     places = np.empty(leaves + 1, np.int32)
     for i in range(len(order)):

@@ -148,7 +148,7 @@ def _collect_parts(
 
 @kernel
 def place_joints(evidence: Evidence, groups: Groups, rule: Placing, joints: F32) -> None:
-    """Fill `joints`, shaped (candidates, joints, 5): the mode's x, y and z, the mass at it, and all the joint's mass."""
+    """Fill `joints`, shaped (candidates, joints, 5): the mode's x, y and z, the mass at it, and the whole mass."""
     (_, parts, votes), (anchors, members, starts, surfaces) = evidence, groups
     drawn, mode = np.empty((4, JOINT_SAMPLES), np.float32), np.empty((1, 4), np.float32)
     counts = np.empty(_JOINTS_A_PASS, np.intp)
