@@ -10,8 +10,10 @@ from bodyforest_protocol import (
     JOINTS,
     PARENTS,
     PARTS,
+    POSTURES,
     BodyforestError,
     Camera,
+    Event,
     Floor,
     Frame,
     Hand,
@@ -23,6 +25,7 @@ from bodyforest_protocol import (
     UnavailableError,
     View,
 )
+from bodyforest_protocol.cursors import Cursor, Cursors
 
 __all__ = [
     "HAND_JOINTS",
@@ -30,10 +33,14 @@ __all__ = [
     "JOINTS",
     "PARENTS",
     "PARTS",
+    "POSTURES",
     "AsyncClient",
     "BodyforestError",
     "Camera",
     "Client",
+    "Cursor",
+    "Cursors",
+    "Event",
     "Floor",
     "Frame",
     "Hand",

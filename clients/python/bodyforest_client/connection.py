@@ -6,14 +6,21 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 
 from bodyforest_protocol import Frame, InputError, Result, UnavailableError
 from bodyforest_protocol.addresses import Address
 from bodyforest_protocol.faults import ToldFaults
-from bodyforest_protocol.messages import MAX_MESSAGE_BYTES, SERVICE, read_result, write_frame, write_rig_frames
+from bodyforest_protocol.messages import (
+    MAX_MESSAGE_BYTES,
+    SERVICE,
+    VERSION_HEADER,
+    encode_with_frame,
+    read_result,
+    write_rig_frames,
+)
 from bodyforest_protocol.pem import read_pem
 from bodyforest_protocol.settings import Settings, settings_to_message
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
@@ -22,6 +29,8 @@ log = logging.getLogger("bodyforest_client")
 
 RETRY_PAUSE_S = 0.1
 UNARY = ("TrackFrame", "GetInfo")
+_IF_UNREACHED = "; is it running, and does it need TLS, or a client certificate?"
+INFO_REQUEST = pb.GetInfoRequest().SerializeToString()
 _RESPONSES: dict[str, Any] = {
     "Track": pb.TrackResponse,
     "TrackFrame": pb.TrackFrameResponse,
@@ -44,7 +53,6 @@ _CHANNEL_OPTIONS = (
 
 #: One camera's frame, or those of any of a rig's cameras by their names.
 Frames = Frame | Mapping[str, Frame]
-Request = TypeVar("Request", pb.TrackRequest, pb.TrackFrameRequest)
 
 
 class ServerError(UnavailableError):
@@ -117,13 +125,14 @@ class BaseClient:
             self._channel = self._grpc.secure_channel(target, files.credentials(), options)
 
     def _start(self, method: str, *requests: Any) -> Any:
-        """Open a call. On the wire, a unary call is a stream of one message, so all four are opened alike."""
+        """Open a call that sends bytes.
+
+        On the wire, a unary call is a stream of one message, so all four are opened alike.
+        """
         if self._closed:
             raise ServerError("the client is closed", grpc.StatusCode.CANCELLED)
         self._started_s = time.monotonic()
-        call = self._channel.stream_stream(
-            f"/{SERVICE}/{method}", lambda request: request.SerializeToString(), _RESPONSES[method].FromString
-        )
+        call = self._channel.stream_stream(f"/{SERVICE}/{method}", None, _RESPONSES[method].FromString)
         return call(*requests, metadata=self._metadata)
 
     def _result(self, response: Any) -> Result:
@@ -135,7 +144,7 @@ class BaseClient:
     def _answered(self) -> None:
         self._has_answered = True
 
-    def _failed(self, code: grpc.StatusCode, details: str | None, since: float | None) -> float:
+    def _failed(self, code: grpc.StatusCode, details: str | None, headers: Any, since: float | None) -> float:
         """Raise unless the request should be sent again. Returns when its failures began, for the next `since`."""
         if code == grpc.StatusCode.INVALID_ARGUMENT:
             raise InputError(details) from None
@@ -143,29 +152,37 @@ class BaseClient:
         lost = code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.OK)
         now = time.monotonic()
         # Waiting for a silent host counts as trying. Waiting for a server that is warming up does not.
-        unreached = str(details).startswith("failed to connect")
+        unreached = code == grpc.StatusCode.UNAVAILABLE and not was_taken(headers)
         began = since or (self._started_s if unreached else now)
         patience_s = self._reconnect_timeout_s if self._has_answered else self._connect_timeout_s
         if self._closed or not lost or now - began + RETRY_PAUSE_S >= patience_s:
-            hung_up = unreached and "Socket closed" in str(details)
-            hint = "; does it need TLS, or a client certificate?" if hung_up else ""
+            hint = _IF_UNREACHED if unreached and not self._has_answered else ""
             raise ServerError(f"the server at {self._address}: {details} ({code.name}){hint}", code) from None
         if since is None and self._has_answered:
             log.warning("the server at %s: %s; trying again", self._address, details)
         return began
 
 
-def frame_request(kind: type[Request], frame: Frame, model: str, maps: bool, settings: Settings) -> Request:
-    request = kind(settings=settings_to_message(model, settings), maps=maps)
-    write_frame(frame, request.frame)
-    return request
+def was_taken(headers: Any) -> bool:
+    """Whether the response headers of a call, if it has any, say that a server took it."""
+    return any(name == VERSION_HEADER for name, _ in headers or ())
 
 
-def track_request(frames: Frames, rig: str, model: str, maps: bool, settings: Settings) -> pb.TrackRequest:
+def frame_request(frame: Frame, model: str, maps: bool, settings: Settings) -> bytes:
+    """For Track or TrackFrame, whose requests have the same fields."""
+    request = pb.TrackRequest(settings=settings_to_message(model, settings), maps=maps, accepts_runs=True)
+    return encode_with_frame(request, frame)
+
+
+def track_request(frames: Frames, rig: str, model: str, maps: bool, settings: Settings) -> bytes:
     if not isinstance(rig, str) or (rig and not isinstance(frames, Mapping)):
         raise InputError('rig must be a name, and takes frames by their cameras\' names, such as {"left": frame}')
     if not isinstance(frames, Mapping):
-        return frame_request(pb.TrackRequest, frames, model, maps, settings)
-    request = pb.TrackRequest(settings=settings_to_message(model, settings), maps=maps, rig=rig)
+        return frame_request(frames, model, maps, settings)
+    request = pb.TrackRequest(settings=settings_to_message(model, settings), maps=maps, accepts_runs=True, rig=rig)
     write_rig_frames(frames, request)
-    return request
+    return request.SerializeToString()
+
+
+def watch_request(source: str, model: str, maps: bool) -> bytes:
+    return pb.WatchRequest(source=source, model=model, maps=maps, accepts_runs=True).SerializeToString()
