@@ -28,6 +28,7 @@ from bodyforest_protocol import (
     UnavailableError,
     View,
 )
+from bodyforest_protocol.cursors import Cursor, Cursors
 from bodyforest_protocol.records import result_to_record
 
 if TYPE_CHECKING:
@@ -54,6 +55,8 @@ __all__ = [
     "BodyforestError",
     "Camera",
     "CameraError",
+    "Cursor",
+    "Cursors",
     "Detections",
     "Floor",
     "Frame",
