@@ -17,6 +17,7 @@ from typing import Any
 from bodyforest import Rig, Tracker
 from bodyforest.sources import open_source
 from bodyforest.stream import check_runs_alone
+from bodyforest.tracking.fusion import compile_fusion
 from bodyforest_models import MODEL_NAMES, Backend, Model, Pair, load_model, open_backend
 from bodyforest_models.file import model_path
 from bodyforest_models.names import HAND_MODEL
@@ -176,6 +177,7 @@ class Engine:
             async with self.tracker(name, settings) as tracker:
                 for frame in self._own_frames:
                     await self.run(tracker.track, frame)
+        await self.run(compile_fusion)  # any client may bring a rig
 
     async def warm_up_rig(self) -> None:
         async with self.rig("default", {}) as rig:

@@ -10,7 +10,7 @@ from typing import Any
 
 from bodyforest import Rig
 from bodyforest.rig import CAMERA_SETTINGS
-from bodyforest_protocol import Frame, InputError, UnavailableError, View
+from bodyforest_protocol import CameraError, Frame, InputError, Result, UnavailableError, View
 from bodyforest_server.cameras import RETRY_S, CameraLoop
 from bodyforest_server.engine import Engine, shown
 from bodyforest_server.feeds import Feed, Update
@@ -130,8 +130,7 @@ class RigFeed(Feed):
         for name, frame in frames.items():
             self._engine.wide_views.admit(rig, frame.camera, name)
         result = rig.track(frames)
-        if refusals := list(self._refusals.values()):
-            result = replace(result, warnings=(*result.warnings, *(f"a camera is left out: {one}" for one in refusals)))
+        result = _with_errors(result, self._refusals)
         self._count(rig, result, started_s - queued_s)
         self._number += 1
         return Update(frames[next(iter(result.views))], result, self._number, time.perf_counter() - started_s)
@@ -163,6 +162,31 @@ class RigFeed(Feed):
             if not self.camera.joined and self._refusals.keys() >= self.camera.own.keys():
                 self.failure = str(error)
                 self.newest.publish(None)
+
+
+def track_sound_frames(rig: Rig, frames: Mapping[str, Frame], refused: Mapping[str, str]) -> Result:
+    """The rig's result without the frames that are wrong, which it names along with those `refused` already.
+
+    If none is left, the last result's people are repeated, with no view. Without a last result, that is an InputError.
+    """
+    sound, errors = dict(frames), dict(refused)
+    while sound:
+        try:
+            return _with_errors(rig.track(sound), errors)
+        except CameraError as error:
+            errors[error.camera] = str(error)
+            del sound[error.camera]
+    if rig.last_result is None:
+        raise InputError(next(iter(errors.values())))
+    return _with_errors(replace(rig.last_result, views={}, events=()), errors)
+
+
+def _with_errors(result: Result, errors: Mapping[str, str]) -> Result:
+    if not errors:
+        return result
+    errors = dict(errors)
+    warnings = (*result.warnings, *(f"a camera is left out: {error}" for error in errors.values()))
+    return replace(result, warnings=warnings, camera_errors=errors)
 
 
 class Guest:

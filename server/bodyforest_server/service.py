@@ -36,7 +36,7 @@ from bodyforest_server.feeds import Feeds, Subscription
 from bodyforest_server.health import HEALTH_SERVICE
 from bodyforest_server.metrics import Metrics
 from bodyforest_server.places import Places
-from bodyforest_server.rigs import RigFeed
+from bodyforest_server.rigs import RigFeed, track_sound_frames
 
 _VERSION = version("bodyforest")
 
@@ -128,8 +128,10 @@ class TrackingService:
         started_s = time.perf_counter()
         request = _next_request(data, settings, "")
         if isinstance(tracker, Rig):
-            frames = read_rig_frames(request)
-            cameras, track = {name: one.camera for name, one in frames.items()}, partial(tracker.track, frames)
+            refused: dict[str, str] = {}
+            frames = read_rig_frames(request, refused)
+            cameras = {name: one.camera for name, one in frames.items()}
+            track = partial(track_sound_frames, tracker, frames, refused)
         elif request.frames or not request.HasField("frame"):
             raise InputError("a stream that began with frame takes no frames" if request.frames else "frame is missing")
         else:

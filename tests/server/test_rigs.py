@@ -39,9 +39,27 @@ def test_a_streams_own_rig_is_the_librarys():
             assert list(got.views) == list(moment)
         np.testing.assert_allclose(client.track_frame(posed(0, FAR)).camera_to_world, FAR)
         with pytest.raises(InputError, match="camera 'b': a rig needs its pose"):
-            list(client.track([{"a": posed(0), "b": frame(0)}]))
+            list(client.track([{"b": frame(0)}]))
         with pytest.raises(ServerError, match="2 streams"):
             list(client.track([dict.fromkeys("abc", posed(0))]))
+
+
+def test_a_bad_frame_in_a_streams_own_rig_is_named_and_the_other_cameras_carry_on():
+    moments = [
+        {"a": posed(0), "b": frame(0)},
+        {"b": posed(1, 2 * NEAR), "a": posed(1)},
+        {"b": posed(2, np.full((4, 4), np.nan))},
+        {"a": posed(3), "b": replace(posed(3), timestamp=1e9)},
+        {"a": posed(4), "b": posed(4)},
+    ]
+    with serving() as server, Client(str(server.address)) as client:
+        results = list(client.track(moments))
+    assert [list(result.views) for result in results] == [["a"], ["a"], [], ["a"], ["a", "b"]]
+    assert {person.id for result in results for person in result.people} == {1}
+    for result, cause in zip(results, ("needs its pose", "last row", "finite", "newer"), strict=False):
+        assert list(result.camera_errors) == ["b"]
+        assert result.camera_errors["b"].startswith("camera 'b': ") and cause in result.camera_errors["b"]
+    assert not results[-1].camera_errors
 
 
 def test_a_served_rig_is_watched_like_a_source_and_outlives_its_cameras():

@@ -11,7 +11,7 @@ import numpy as np
 
 from bodyforest.stream import AnyModel, Hands, Stream
 from bodyforest.tracking.camera_view import ASSUMED_STEP_S, MIN_STEP_S, CameraView, Sight, step_of
-from bodyforest.tracking.fusion import fuse
+from bodyforest.tracking.fusion import compile_fusion, fuse
 from bodyforest.tracking.hand_orientation import MIDDLE_KNUCKLE
 from bodyforest.tracking.matching import SWEPT_BY_POSES
 from bodyforest.tracking.people import People, Sightings, Surroundings
@@ -79,6 +79,7 @@ class Rig(Stream):
         for name, own in (cameras or {}).items():
             with _naming(name):
                 self._members[name] = self._new_member(name, _camera_settings(settings, own), len(self._members))
+        compile_fusion()
         self.reset()
 
     def reset(self) -> None:
@@ -88,6 +89,8 @@ class Rig(Stream):
             member.view.reset()
             self._members[name] = _Member(member.view)
         self._clock_s = -math.inf
+        #: What `track` last returned.
+        self.last_result: Result | None = None
 
     def track(self, frames: Mapping[str, Frame]) -> Result:
         """Take in the next frame of any of the cameras. All timestamps must be on one clock.
@@ -133,7 +136,7 @@ class Rig(Stream):
             camera_to_world=first.camera_to_world,
             views=views,
         )
-        self._frame_number += 1
+        self._frame_number, self.last_result = self._frame_number + 1, result
         self.backend_seconds = sum(member.view.backend_seconds for member in fresh.values())
         self.tracking_seconds = time.perf_counter() - start - self.backend_seconds
         return result
@@ -162,12 +165,16 @@ class Rig(Stream):
                 poses[name] = members[name].view.pose_of(frame)
                 if poses[name] is NO_POSE:
                     raise InputError("a rig needs its pose: give camera_to_world with the frame, or in its settings")
-        newest_s = max(frame.timestamp for frame in frames.values())
+        times_s = [frame.timestamp for frame in frames.values()]
+        # Of frames that disagree, those are right that go on from the rig's last; else the newest.
+        newest_s = max([time_s for time_s in times_s if abs(time_s - self._clock_s) <= MAX_LATE_S] or times_s)
         for name, frame in frames.items():
             has_gone_back = frame.timestamp < members[name].timestamp  # as all do, when a recording starts over
-            if (late_s := max(newest_s, -math.inf if has_gone_back else self._clock_s) - frame.timestamp) > MAX_LATE_S:
+            late_s = max(newest_s, -math.inf if has_gone_back else self._clock_s) - frame.timestamp
+            if abs(late_s) > MAX_LATE_S:
                 with _naming(name):
-                    raise InputError(f"its frame is {late_s:.3g} s older than another's; the cameras need one clock")
+                    apart = f"{abs(late_s):.3g} s {'older' if late_s > 0 else 'newer'}"
+                    raise InputError(f"its frame is {apart} than another's; the cameras need one clock")
         self._members = members
         return poses
 

@@ -69,7 +69,7 @@ class CameraView:
             raise InputError(f"track takes a bodyforest.Frame, not {type(frame).__name__}")
         if frame.camera_to_world is None:
             return self._settings.pose
-        if self._pose not in (None, NO_POSE) and np.array_equal(frame.camera_to_world, self._pose.matrix):
+        if self._pose not in (None, NO_POSE) and frame.camera_to_world.tolist() == self._pose.rows:
             return self._pose
         return Pose(rigid_pose(frame.camera_to_world))
 
@@ -89,7 +89,7 @@ class CameraView:
         if people and self._pose is None:
             compile_kernels(self._schema)
         last, self._pose, self._timestamp = self._pose or pose, pose, frame.timestamp
-        has_moved = last is not pose and bool(np.abs(pose.matrix - last.matrix).max() > _MOVING_PER_S * step_s)
+        has_moved = last is not pose and max(map(math.dist, pose.rows, last.rows, strict=True)) > _MOVING_PER_S * step_s
         floor, motion = self.room.update(upright, found, step_s, pose), None
         if people and pose is NO_POSE:
             motion = self._odometry.update(upright, found.person_map, self.room, step_s)

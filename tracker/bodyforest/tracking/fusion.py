@@ -6,14 +6,17 @@ mean of those of the group that agree with the best supported one. Tuned against
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from bodyforest.tracking.candidates import Candidates
-from bodyforest.tracking.state import PLACE, SLOTS, VELOCITY
+from bodyforest.tracking.figure import figure_of
+from bodyforest.tracking.state import JOINT_COUNT, PLACE, SLOTS, TRACK, VELOCITY
 from bodyforest.tracking.vectors import ZERO, Array, at, length, minus, plus, put, scaled
 from bodyforest_kernels.jit import kernel
+from bodyforest_protocol import BODY
 
 _SAME_BODY_M = 0.45  # the mean distance within which two cameras' joints may be one person's
 _SAME_JOINT_M = 0.15  # within which two cameras agree on a joint
@@ -45,6 +48,13 @@ def fuse(
     )
     _merge(figures, groups, age_s, Candidates(chances, joints_m, confidences), fused)
     return fused, [groups[cameras == n] for n in range(len(views))]
+
+
+@cache
+def compile_fusion() -> None:
+    """Have the kernels ready, so that a rig's first frame does not wait for them."""
+    nobody = Candidates(np.empty(0, np.float32), np.empty((0, JOINT_COUNT, 3)), np.empty((0, JOINT_COUNT), np.float32))
+    fuse([nobody], [0.0], np.zeros(SLOTS, TRACK), figure_of(BODY))
 
 
 @kernel

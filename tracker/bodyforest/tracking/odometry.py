@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from bodyforest.tracking import planes
+from bodyforest.tracking.pose import NO_POSE
 from bodyforest.tracking.room import Room
 from bodyforest.tracking.vectors import (
     ZERO,
@@ -70,20 +71,26 @@ def _rays(camera: Camera) -> tuple[Array, Array, Array]:
     return np.ascontiguousarray(slopes), np.array([low, _BINS / span], np.float64), np.ascontiguousarray(table)
 
 
+@lru_cache(16)
+def _taps(side_px: int, cells: int) -> Array:
+    """The pixels that are read along one side of the image, shaped (cells, _TAPS)."""
+    return ((2 * np.arange(cells * _TAPS) + 1) * side_px // (2 * cells * _TAPS)).reshape(cells, _TAPS).astype(np.uint32)
+
+
 @kernel
-def _average(depth_mm: Array, person_map: Array, slopes: Array, points_m: Array, normals: Array) -> None:
+def _average(depth_mm: Array, person_map: Array, rows: Array, columns: Array, slopes: Array, grid: Array) -> None:
     """Fill each cell's point and normal, with zeros where they are not known. People are left out."""
-    height, width = depth_mm.shape
+    points_m, normals = grid[0], grid[1]
     for cell in range(_POINTS):
-        count, total, squares = 0, 0.0, 0.0
+        count, total_mm, squares_mm2 = 0, 0, 0
         for down in range(_TAPS):
-            row = (2 * (cell // _COLUMNS * _TAPS + down) + 1) * height // (2 * _ROWS * _TAPS)
+            row = rows[cell // _COLUMNS, down]
             for across in range(_TAPS):
-                column = (2 * (cell % _COLUMNS * _TAPS + across) + 1) * width // (2 * _COLUMNS * _TAPS)
-                z_m = depth_mm[row, column] * (person_map[row, column] == 0) / 1000
-                count, total, squares = count + (z_m > 0), total + z_m, squares + z_m * z_m
-        z_m = total / max(count, 1)
-        is_flat = 4 * count >= _TAPS**2 and squares / count < z_m * z_m * (1 + _MAX_ROUGHNESS**2)
+                column = columns[cell % _COLUMNS, across]
+                z_mm = np.int64(depth_mm[row, column]) * (person_map[row, column] == 0)
+                count, total_mm, squares_mm2 = count + (z_mm > 0), total_mm + z_mm, squares_mm2 + z_mm * z_mm
+        z_m = total_mm / max(count, 1) / 1000
+        is_flat = 4 * count >= _TAPS**2 and squares_mm2 * count < total_mm * total_mm * (1 + _MAX_ROUGHNESS**2)
         is_known = is_flat and not math.isnan(slopes[cell, 0])
         put(points_m, cell, (slopes[cell, 0] * z_m, slopes[cell, 1] * z_m, z_m) if is_known else ZERO)
         put(normals, cell, ZERO)
@@ -96,12 +103,12 @@ def _average(depth_mm: Array, person_map: Array, slopes: Array, points_m: Array,
 
 @kernel
 def _gather(
-    earlier: Array, later: Array, bins: Array, table: Array, motion: Array, width: float, rows: Array
-) -> tuple[int, int, int]:
-    """Fill `rows` with a weighted equation for each earlier point that `motion` lays on a like surface.
+    earlier: Array, later: Array, bins: Array, table: Array, motion: Array, width: float, terms: Array, sums: Array
+) -> tuple[int, int]:
+    """Fill `sums` with the normal equations of the earlier points that `motion` lays on a like surface.
 
-    A grid is its points and its normals. A row is the change of a point's distance with a turn (3) and a shift (3),
-    then that distance. Returns the number of rows, of points that fell on any surface, and of those that fit it.
+    A grid is its points and its normals. `terms` is to work in: a column is the change of a point's distance with a
+    turn (3) and a shift (3), then that distance. Returns how many points fell on any surface, and how many fit it.
     """
     earlier_m, earlier_normals, later_m, later_normals = earlier[0], earlier[1], later[0], later[1]
     count, compared, fitting = 0, 0, 0
@@ -125,15 +132,21 @@ def _gather(
         weight = 1 / (noise_m * (1 + (off_m / (width * noise_m)) ** 2))
         lever = cross(place_m, normal)
         for axis in range(3):
-            rows[count, axis], rows[count, 3 + axis] = weight * lever[axis], weight * normal[axis]
-        rows[count, 6] = weight * off_m
+            terms[axis, count], terms[3 + axis, count] = weight * lever[axis], weight * normal[axis]
+        terms[6, count] = weight * off_m
         count += 1
-    return count, compared, fitting
+    for one in range(7):
+        for other in range(one + 1):
+            total = 0.0
+            for point in range(count):
+                total += terms[one, point] * terms[other, point]
+            sums[one, other] = sums[other, one] = total
+    return compared, fitting
 
 
 def _matrix(step: Array) -> Matrix:
     """Of a rotation vector and a shift."""
-    matrix = np.eye(4)
+    matrix = NO_POSE.matrix.copy()
     matrix[:3, :3], matrix[:3, 3] = cv2.Rodrigues(step[:3])[0], step[3:]
     return matrix
 
@@ -148,7 +161,7 @@ class Odometry:
     def __init__(self) -> None:
         self._sample_m = np.zeros((planes.FIELDS, planes.POINTS), np.float32)  # of the frame that `_grid` is of
         self._grid, self._earlier = np.zeros((2, 2, _POINTS, 3))
-        self._rows = np.empty((_POINTS, 7))
+        self._terms = np.empty((7, _POINTS))
         self._camera: Camera | None = None
         self._rate: Array | None = None  # the last step for each second; None while the camera is still
         self._step_s = 0.0
@@ -165,7 +178,8 @@ class Odometry:
         if not (was_moving or is_new) and planes.changed_share(room.points_m, self._sample_m) < planes.MAX_STILL_CHANGE:
             return None
         self._camera, self._sample_m[:], self._grid, self._earlier = camera, room.points_m, self._earlier, self._grid
-        _average(read_only(frame.depth), person_map, _rays(camera)[0], *self._grid)
+        taps = _taps(camera.height, _ROWS), _taps(camera.width, _COLUMNS)
+        _average(read_only(frame.depth), person_map, *taps, _rays(camera)[0], self._grid)
         step, compared, is_sound = self._aligned(camera, self._guess(step_s))  # also the first, which compiles it
         self._step_s, self._rate = step_s, None
         if is_new or (compared < _MIN_POINTS and not was_moving):
@@ -185,10 +199,10 @@ class Odometry:
     def _aligned(self, camera: Camera, guess: Array) -> tuple[Array, int, bool]:
         """The step from the earlier grid to this one, how many points were compared, and whether to trust it."""
         step, prior, (_, bins, table) = guess, _PRIOR if guess.any() else _FIRST_PRIOR, _rays(camera)
+        sums = np.empty((7, 7))
         for width in _WIDTHS:
-            count, compared, fitting = _gather(self._earlier, self._grid, bins, table, _matrix(step), width, self._rows)
-            sums = self._rows[:count].T @ self._rows[:count]
-            spread = np.linalg.inv(sums[:6, :6] + prior)
+            compared, fitting = _gather(self._earlier, self._grid, bins, table, _matrix(step), width, self._terms, sums)
+            spread = cv2.invert(sums[:6, :6] + prior, flags=cv2.DECOMP_CHOLESKY)[1]
             step = step + spread @ (sums[:6, 6] + prior @ (guess - step))
         fits = compared >= _MIN_POINTS and fitting >= _MIN_FITTING_SHARE * compared
         return step, compared, fits and bool(spread.diagonal()[:3].max() < _MAX_DOUBT_RAD**2)

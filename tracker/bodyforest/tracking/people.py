@@ -23,6 +23,8 @@ from bodyforest_models import Detections
 from bodyforest_protocol import Camera, Frame, Person, Schema
 from bodyforest_protocol.surfaces import Readings
 
+_WATCHING_S, _MAX_WATCHING_STEP_S = 0.5, 0.15
+
 
 class Surroundings(NamedTuple):
     """What the cameras say besides their candidates."""
@@ -57,6 +59,7 @@ class People:
         self._labels = np.zeros(256, np.uint8)  # any value of a person map is a valid index
         self._reported = self._slots[:0]
         self._last_id = 0
+        self._watched_s = 0.0  # for how long the cameras have been still, with no gap between frames
         self._nobody = Sightings(
             np.empty((0, len(schema.joints), 2), np.float32), np.empty((0, len(schema.joints)), np.bool_), []
         )
@@ -75,6 +78,7 @@ class People:
     def update(self, found: Candidates, step_s: float, around: Surroundings) -> None:
         """Take in a moment's candidates, and choose whom to report."""
         figure, settings, count = self.figures, self._settings, len(found.chances)
+        self._watched_s = self._watched_s + step_s if around.is_still and step_s < _MAX_WATCHING_STEP_S else 0.0
         if not (count or self._used):
             return
         tracks = self.tracks[: self._used + count]
@@ -93,7 +97,9 @@ class People:
         else:
             place_joints(tracks, figure)
         measure_velocities(tracks, figure)
-        presence.rank(tracks, figure, chances, around.is_still, around.pose.place_m, settings.zone)
+        presence.rank(
+            tracks, figure, chances, around.is_still, self._watched_s > _WATCHING_S, around.pose.place_m, settings.zone
+        )
         reported, self._last_id, self._used = presence.choose(
             tracks, originals, settings.max_people, self._last_id, self._slots, self._labels
         )

@@ -15,8 +15,8 @@ class Pose:
 
     def __init__(self, matrix: Matrix) -> None:
         self.matrix, self.inverse = matrix, inverse(matrix)
-        self.rows: list[list[float]] = matrix[:3].tolist()
-        a, b, c = self.rows
+        self.rows: list[list[float]] = matrix.tolist()
+        a, b, c, _ = self.rows
         self.place_m: Vector = (a[3], b[3], c[3])
         self.rightward: Vector = (a[0], b[0], c[0])
 
@@ -26,8 +26,12 @@ class Pose:
         return x, y, z, w
 
     def turned(self, direction: Vector) -> Vector:
-        (x, y, z), (a, b, c) = direction, self.rows
+        (x, y, z), (a, b, c, _) = direction, self.rows
         return a[0] * x + a[1] * y + a[2] * z, b[0] * x + b[1] * y + b[2] * z, c[0] * x + c[1] * y + c[2] * z
+
+    def turned_back(self, direction: Vector) -> Vector:
+        (x, y, z), (a, b, c, _) = direction, self.rows
+        return a[0] * x + b[0] * y + c[0] * z, a[1] * x + b[1] * y + c[1] * z, a[2] * x + b[2] * y + c[2] * z
 
     def lifted(self, joints_m: Array) -> Array:
         """Joints shaped (candidates, joints, 3), in the world."""

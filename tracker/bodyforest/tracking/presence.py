@@ -20,6 +20,8 @@ _EARN_TRUST_S, _LOSE_TRUST_S = 0.25, 15.0
 _WALK_M, _WALK_S, _WALK_TRUST = 0.6, 0.3, 0.7
 # Models now and then take a limb for a second person, so more is asked of a newcomer within reach of someone known.
 _REACH_M, _BESIDE_S, _BESIDE_BAR, _BEYOND_DOUBT = 1.0, 0.2, 0.6, 0.94
+# Furniture that is looked at again and again is now and then taken for a person, but seldom surely or for long.
+_SUDDEN_BAR, _SUDDEN_S = 0.9, 0.2
 _ZONE_MARGIN_M = 0.05  # by which someone inside must leave, so that standing on the edge does not flicker
 
 
@@ -60,8 +62,19 @@ def _is_beside_someone(tracks: Array, track: Any, reach_m: float) -> bool:
 
 
 @kernel
-def rank(tracks: Array, figures: Array, chances: Array, camera_is_still: bool, camera_m: Vector, zone: Array) -> None:
-    """Weigh each seen track's candidate, and give the track its claim to be reported."""
+def rank(
+    tracks: Array,
+    figures: Array,
+    chances: Array,
+    camera_is_still: bool,
+    is_watching: bool,
+    camera_m: Vector,
+    zone: Array,
+) -> None:
+    """Weigh each seen track's candidate, and give the track its claim to be reported.
+
+    `is_watching` says that still cameras have shown the room up to a moment ago, so that a newcomer is a surprise.
+    """
     figure = figures[0]
     reach_m = _REACH_M * figure["size"]
     for slot in range(len(tracks)):
@@ -77,6 +90,8 @@ def rank(tracks: Array, figures: Array, chances: Array, camera_is_still: bool, c
             is_believed = chance >= _BEYOND_DOUBT or (has_lasted and track["belief"] >= _BESIDE_BAR)
         else:
             is_believed = chance >= _CLEAR or track["belief"] >= _BAR + (_TRUSTED_BAR - _BAR) * track["trust"]
+            is_sudden = is_watching and track["id"] == 0 and track["age_s"] < _SUDDEN_S
+            is_believed = is_believed and (chance >= _SUDDEN_BAR or not is_sudden)
         if not _is_in_zone(track, figure, zone):
             track["reported_s"] = 0.0
         elif is_believed:

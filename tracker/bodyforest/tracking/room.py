@@ -99,10 +99,9 @@ class Room:
         """The floor stays where it was in the world."""
         if NO_POSE not in (pose, self._pose):
             normal, origin_height_m = self._in_world((self.upward, self._height_m))
-            x, y, z = (np.array(normal) @ pose.matrix[:3, :3]).tolist()
-            self.upward = (x, y, z)
+            self.upward = pose.turned_back(normal)
             if self._height_m:
-                self._height_m = max(origin_height_m + float(np.dot(normal, pose.place_m)), 0.0)
+                self._height_m = max(origin_height_m + math.sumprod(normal, pose.place_m), 0.0)
         self._pose = pose
 
     def _followed(self) -> Plane | None:
@@ -143,7 +142,7 @@ class Room:
         """The ways that the floor may face, each with the angle within which it may."""
         hints = [self.upward] if self._trust or self._height_m else []
         if any(self._pose.place_m):  # a world whose origin may be on the floor: its y and z axes
-            hints += [(x, y, z) for x, y, z, _ in self._pose.rows[1:]]
+            hints += [(x, y, z) for x, y, z, _ in self._pose.rows[1:3]]
         trunks_m = (found.positions_m[:, NECK] - found.positions_m[:, PELVIS]).tolist()
         for (x, y, z), chance in zip(trunks_m, found.confidences.tolist(), strict=True):
             if chance > floor_votes.MIN_CHANCE and (size := math.hypot(x, y, z)):
