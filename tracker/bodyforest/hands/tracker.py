@@ -7,22 +7,19 @@ import numpy as np
 
 from bodyforest.hands.track import SeenHand, Track
 from bodyforest.hands.wrists import Wrist, assign_owners, wrists_of
+from bodyforest.tracking.searching import Search
 from bodyforest.tracking.settings import DEFAULT_SMOOTHING
 from bodyforest_kernels.arrays import F32
-from bodyforest_kernels.window import Vector, Window
-from bodyforest_models.backends.pair import FIRST_LOOKS, SURE, PairBackend
+from bodyforest_kernels.window import Window
+from bodyforest_models.backends.pair import FIRST_LOOKS, SURE, PairBackend, Proposal
 from bodyforest_models.backends.survey import Sighting
 from bodyforest_protocol import Frame, InputError
 from bodyforest_protocol.hand import HAND
 
-#: Between two runs of the finder, and two looks at a wrist where no hand was seen.
+#: The least between two runs of the finder, and between two looks at a wrist where no hand was seen.
 FIND_EVERY_S, _RETRY_S = 0.25, 0.12
 #: The most proposals that are looked at in one frame, which bounds its time.
 _MAX_PROPOSALS = 6
-#: A proposal this near to one that led to no hand is passed over for this long.
-_REFUSED_M, _REFUSED_S = 0.03, 0.7
-#: After a longer gap, two frames have nothing in common.
-_MAX_STEP_S = 0.4
 #: Two sightings are of one hand if half of the joints of either lie this near to some joint of the other.
 _COPY_M = 0.025
 #: A wrist is not looked at with fewer pixels a metre.
@@ -64,31 +61,22 @@ class HandTracker:
         schema = backend.schema if isinstance(backend, PairBackend) else None
         if not schema or (schema.labels, schema.joints) != (HAND.labels, HAND.joints):
             raise InputError("hands need a finder and a look with a hand's joints, as `bodyforest train hand` makes")
-        self._backend, self._smoothing, self._clock_s = backend, smoothing, 0.0
-        self._forget()
-
-    def _forget(self) -> None:
+        self._backend, self._smoothing, self._search = backend, smoothing, Search(backend, FIND_EVERY_S)
         self._tracks: list[Track] = []
-        self._find_at_s = self._clock_s
         self._retry_at_s: dict[tuple[int, str], float] = {}  # by a wrist's owner
-        self._refusals: list[tuple[Vector, float]] = []  # an anchor, and until when
 
     def track(self, frame: Frame, people: Mapping[int, F32], elapsed_s: float) -> list[SeenHand]:
         """The surest first. `people` are bodies' joints by id, in the frame's camera.
 
         `elapsed_s` is since the last frame. If it is not positive, the frames may have nothing in common.
         """
-        if 0 < elapsed_s <= _MAX_STEP_S:
-            self._clock_s += elapsed_s
-        else:
-            self._forget()
+        if not self._search.advance(elapsed_s):
+            self._tracks = []
         wrists = wrists_of(people)
         self._follow(frame, elapsed_s)
         assign_owners(self._tracks, wrists)
         self._look_at_wrists(frame, wrists)
-        if self._clock_s >= self._find_at_s:
-            self._find_at_s = self._clock_s + FIND_EVERY_S
-            self._look_at_proposals(frame, wrists)
+        self._look_at_proposals(self._search.proposals(frame, self._whole_bodies_m(people)), frame, wrists)
 
         hands = []
         for track in self._tracks:
@@ -97,19 +85,25 @@ class HandTracker:
             if confidence >= SURE:
                 hands.append(track.report(confidence, frame.camera.fx))
             elif track.is_reported:
-                self._find_at_s = self._clock_s
+                self._search.hurry()
             track.is_reported = confidence >= SURE
         self._tracks = [track for track in self._tracks if track.is_reported]
         return sorted(hands, key=lambda hand: -hand.confidence)
 
     def _follow(self, frame: Frame, elapsed_s: float) -> None:
         followed, self._tracks = self._tracks, []
-        for track in followed:
-            if sightings := self._backend.settle(frame, track.aim(elapsed_s), 1):
+        settled = self._backend.settle_all(frame, [track.aim(elapsed_s) for track in followed], 1)
+        for track, sightings in zip(followed, settled, strict=True):
+            if sightings:
                 track.update(sightings[-1], elapsed_s, self._smoothing)
                 self._admit(track)
             else:
-                self._find_at_s = self._clock_s  # it may have moved too fast
+                self._search.hurry()  # it may have moved too fast
+
+    def _whole_bodies_m(self, people: Mapping[int, F32]) -> F32:
+        """The joints of those whose hands are both followed: their movements hide no hand for the finder to find."""
+        owners = [track.owner[0] for track in self._tracks if track.owner]
+        return np.array([joints_m for number, joints_m in people.items() if owners.count(number) == 2], np.float32)
 
     def _admit(self, new: Track) -> None:
         """Of two tracks on one hand, keep the one that is being reported, or else the surer."""
@@ -129,25 +123,25 @@ class HandTracker:
         return confidence
 
     def _look_at_wrists(self, frame: Frame, wrists: list[Wrist]) -> None:
-        self._retry_at_s = {owner: at_s for owner, at_s in self._retry_at_s.items() if at_s > self._clock_s}
+        now_s = self._search.clock_s
+        self._retry_at_s = {owner: at_s for owner, at_s in self._retry_at_s.items() if at_s > now_s}
         for owner, window in wrists:
             is_near = 0 < window.anchor_m[2] * _MIN_PX_A_METRE <= frame.camera.fx
             if is_near and owner not in self._retry_at_s and all(track.owner != owner for track in self._tracks):
-                self._retry_at_s[owner] = self._clock_s + _RETRY_S
+                self._retry_at_s[owner] = now_s + _RETRY_S
                 self._look_afresh(frame, window, wrists)
 
-    def _look_at_proposals(self, frame: Frame, wrists: list[Wrist]) -> None:
-        self._refusals, looked = [one for one in self._refusals if one[1] > self._clock_s], 0
-        for window, _ in self._backend.find(frame):
-            sure = (track.sighting for track in self._tracks if track.is_reported)
-            is_known = any(math.dist(window.anchor_m, _anchor_m(sighting)) < HAND.apart_m for sighting in sure)
-            if is_known or any(math.dist(window.anchor_m, anchor_m) < _REFUSED_M for anchor_m, _ in self._refusals):
+    def _look_at_proposals(self, proposals: list[Proposal], frame: Frame, wrists: list[Wrist]) -> None:
+        looked = 0
+        for proposal in proposals:
+            window, sure = proposal.window, (track.sighting for track in self._tracks if track.is_reported)
+            if any(math.dist(window.anchor_m, _anchor_m(sighting)) < HAND.apart_m for sighting in sure):
                 continue
             confidence = 0.0
             for way in _both_ways(window):
                 if (confidence := max(confidence, self._look_afresh(frame, way, wrists))) >= _CERTAIN:
                     break
             if _raised(confidence, _ALONE_ODDS) < SURE:
-                self._refusals.append((window.anchor_m, self._clock_s + _REFUSED_S))
+                self._search.refuse(proposal)
             if (looked := looked + 1) == _MAX_PROPOSALS:
                 return
