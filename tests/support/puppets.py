@@ -30,6 +30,16 @@ def standing(x=0.0, z=3.0, heading_deg=0.0, size=1.0):
     return Rotation.from_rotvec((0, heading_deg, 0), degrees=True).apply(_STANDING * size) + np.array([x, 0, z])
 
 
+def with_boards(depth_mm, bodies, camera=CAMERA):
+    """The depth with a flat board, as tall and as wide as each body's joints, at their mean depth."""
+    depth_mm = depth_mm.copy()
+    for body in sorted(bodies, key=lambda one: -one[:, 2].mean()):
+        pixels = camera.project(np.asarray(body, float)).round().astype(int).clip(0)
+        (left, top), (right, bottom) = pixels.min(0), pixels.max(0)
+        depth_mm[top : bottom + 1, left : right + 1] = 1000 * body[:, 2].mean()
+    return depth_mm
+
+
 def box_room(height_m, tilt_deg=0.0, roll_deg=0.0, boxes=(), ahead_m=0.0, camera=CAMERA, seed=0):
     """Noisy depth of a 6 by 7 m room. Boxes are pairs of corners, with the floor at y = 0 and y pointing down."""
     rows, columns = np.indices((camera.height, camera.width))

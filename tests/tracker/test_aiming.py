@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support.puppets import CAMERA, standing
+from support.puppets import CAMERA, standing, with_boards
 from support.worlds import pose_at
 
 from bodyforest import Frame, Rig, Tracker
@@ -24,22 +24,27 @@ class World(PairBackend):
     def __init__(self, fps=30):
         super().__init__(None, SimpleNamespace(name="stand-in", model=SimpleNamespace(schema=BODY)))
         self.tracker, self.fps, self.frames = Tracker(backend=self), fps, 0
-        self.finds, self.looks = 0, []
+        self.finds, self.looks, self.room, self.confidence = 0, [], BLANK + 9000, 0.9
 
     def find(self, frame):
         self.finds += 1
-        return [Proposal(Window.on(body, BODY), np.arange(50)) for body in (*self.people, *self.coats)]
+        bodies = (*self.people, *self.coats)
+        return [Proposal(Window.on(body, BODY), np.flatnonzero(with_boards(BLANK, [body]))) for body in bodies]
 
     def look(self, frame, followed, proposals):
         windows = [*followed, *(proposal.window for proposal in proposals)]
         self.looks += windows
         seen = [body for body in self.people if any(math.dist(body[1], one.anchor_m) < 0.3 for one in windows)]
-        ratings, maps = np.full((len(seen), 21), 0.9, np.float32), np.zeros((2, *BLANK.shape), np.uint8)
+        ratings, maps = np.full((len(seen), 21), self.confidence, np.float32), np.zeros((2, *BLANK.shape), np.uint8)
         return Detections.of(np.float32(seen).reshape(-1, 20, 3), ratings, *maps)
 
     def show(self, *people, coats=(), timestamp=None):
         self.people, self.coats, self.frames = people, coats, self.frames + 1
-        frame = Frame(BLANK, CAMERA, self.frames / self.fps if timestamp is None else timestamp)
+        frame = Frame(
+            with_boards(self.room, [*people, *coats]),
+            CAMERA,
+            self.frames / self.fps if timestamp is None else timestamp,
+        )
         return [person.id for person in self.tracker.track(frame).people]
 
 
@@ -52,10 +57,10 @@ def test_the_first_frame_has_everyone_and_a_newcomer_waits_under_a_sixth_of_a_se
     assert waited / fps < 0.15
 
 
-def test_a_runner_is_followed_in_every_frame_by_a_finder_that_runs_in_every_fourth():
+def test_a_runner_is_followed_in_every_frame_with_a_finder_in_at_most_every_fourth():
     world = World()
     assert all(world.show(standing(-4 + 4 * n / 30)) == [1] for n in range(60))
-    assert world.finds == 15
+    assert world.finds <= 15
 
 
 @pytest.mark.parametrize("timestamps", [[0] * 6, range(6), range(6, 0, -1)], ids=["equal", "far apart", "falling"])
@@ -68,7 +73,41 @@ def test_a_coat_is_looked_at_ever_less_often_and_someone_who_takes_its_place_is_
     world = World()
     assert not any(world.show(coats=[standing()]) for _ in range(300))
     assert 6 <= len(world.looks) <= 12
-    assert any(world.show(standing(0.2)) for _ in range(4))
+    assert any(world.show(standing(0.2, 2.7)) for _ in range(4))
+
+
+def test_a_noisy_room_in_which_only_a_followed_person_moves_is_searched_less_than_once_a_second():
+    world, rng = World(), np.random.default_rng(0)
+    for n in range(330):
+        world.room = np.uint16(5000 + rng.normal(0, 40, BLANK.shape)) * (rng.random(BLANK.shape) > 0.02)
+        assert world.show(*[standing(math.sin(n / 20))] * (n >= 30)) == [1] or n < 34
+        world.finds *= n != 89
+    assert 4 <= world.finds < 8
+
+
+@pytest.mark.parametrize("arrival", [40, 51, 52, 53, 54])
+@pytest.mark.parametrize(("z_m", "size"), [(1, 1), (4.7, 1), (8, 1), (6, 0.6)])
+def test_a_newcomer_to_a_still_room_waits_no_longer(arrival, z_m, size):
+    world = World()
+    world.room = BLANK + (5000 if z_m < 5 else 9000)
+    assert not any(world.show() for _ in range(arrival))
+    assert any(world.show(standing(0.3, z_m, size=size)) for _ in range(4))
+
+
+def test_someone_whom_the_finder_missed_at_first_is_found_without_moving():
+    world = World()
+    world.room = with_boards(world.room, [standing()])
+    assert not any(world.show() for _ in range(60))
+    assert any(world.show(standing()) for _ in range(53))
+
+
+def test_a_doubtful_candidate_rests_while_the_scene_does():
+    world = World()
+    world.confidence = 0.45
+    assert not any(world.show(standing()) for _ in range(300))
+    assert len(world.looks) < 60
+    world.confidence = 0.9
+    assert any(world.show(standing(0.5)) for _ in range(4))
 
 
 def test_a_still_persons_window_stays_as_it_is_through_noise():
@@ -85,7 +124,7 @@ def test_a_turning_cameras_windows_stay_on_someone_who_stands_still():
         pose = pose_at(yaw_deg=25 * math.sin(n / 2), height_m=0)
         world.people = (moved(body, inverse(pose)),)
         assert [person.id for person in world.tracker.track(Frame(BLANK, CAMERA, n / 30, pose)).people] == [1]
-    assert world.finds == 10
+    assert world.finds <= 10
 
 
 def test_each_camera_of_a_rig_looks_at_those_in_its_view_and_searches_no_oftener():
@@ -96,4 +135,4 @@ def test_each_camera_of_a_rig_looks_at_those_in_its_view_and_searches_no_oftener
             world.people, world.coats = people, ()
             result = rig.track({name: Frame(BLANK, CAMERA, n / 30 + 0.01 * (name == "away"))})
             assert [person.id for person in result.people] == [1]
-    assert ([world.finds for world in worlds], worlds[1].looks) == ([10, 10], [])
+    assert max(world.finds for world in worlds) <= 10 and not worlds[1].looks

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support.puppets import standing
+from support.puppets import standing, with_boards
 
 from bodyforest import Camera, Frame
 from bodyforest.hands import HandTracker
@@ -16,7 +16,7 @@ from bodyforest_protocol import BODY, JOINTS, InputError
 from bodyforest_protocol.hand import HAND, HAND_JOINTS
 
 CAMERA = Camera(640, 480, 500, 500, 319.5, 239.5)
-FRAME = Frame(np.zeros((CAMERA.height, CAMERA.width), np.uint16), CAMERA)
+BLANK = np.zeros((CAMERA.height, CAMERA.width), np.uint16)
 STEP_S = 1 / 30
 #: An upright hand with its middle knuckle at the origin.
 SHAPE_M = np.array([(0, 0.095, 0), *((0.02 * (digit - 2), -0.03 * n, 0) for digit in range(5) for n in range(4))])
@@ -45,7 +45,8 @@ class World(PairBackend):
 
     def find(self, frame):
         self.finds += 1
-        return [Proposal(Window.on(one.sighting.positions_m, HAND), None) for one in self.hands if one.proposed]
+        shapes = [one.sighting.positions_m for one in self.hands if one.proposed]
+        return [Proposal(Window.on(one, HAND), np.flatnonzero(with_boards(BLANK, [one], CAMERA))) for one in shapes]
 
     def survey(self, frame):
         return SimpleNamespace(sight=lambda windows: [self.sight(frame, window) for window in windows])
@@ -57,7 +58,8 @@ class World(PairBackend):
 
     def show(self, *hands, people=None, elapsed_s=STEP_S):
         self.hands = hands
-        return self.tracker.track(FRAME, people or {}, elapsed_s)
+        depth_mm = with_boards(BLANK, [one.sighting.positions_m for one in hands], CAMERA)
+        return self.tracker.track(Frame(depth_mm, CAMERA), people or {}, elapsed_s)
 
 
 def hands_of(body, **traits):
@@ -73,7 +75,7 @@ def test_a_hand_with_no_body_is_found_at_first_sight():
 def test_a_hand_that_the_finder_has_upside_down_is_found():
     class Muddled(World):
         def find(self, frame):
-            return [Proposal(Window(one.window.anchor_m, (0, 0.03, 0)), None) for one in super().find(frame)]
+            return [one._replace(window=Window(one.window.anchor_m, (0, 0.03, 0))) for one in super().find(frame)]
 
         def sight(self, frame, window):
             return super().sight(frame, window) if window.axis_m[1] < -0.08 else None
