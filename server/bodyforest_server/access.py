@@ -1,9 +1,12 @@
 """Who may connect. Depth of people is private, so these rules hold for gRPC, the viewer and the metrics alike."""
 
 import hmac
+import re
 import ssl
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import grpc
 
@@ -19,6 +22,7 @@ class Access:
     client_ca: Path | None = None
     token: str | None = field(default=None, repr=False)
     insecure: bool = False
+    origins: Collection[str] = ()  # of other sites' pages that may connect, as `origin_of` gives them
 
     def __post_init__(self) -> None:
         if (self.certificate is None) != (self.key is None):
@@ -76,3 +80,23 @@ class Access:
             except OSError as error:
                 raise InputError(f"{self.client_ca} must be a PEM certificate: {error.strerror}") from None
         return context
+
+
+def origin_of(text: str) -> str:
+    """What a browser sends as Origin from the page at this address."""
+    advice = "give a page's scheme, host and port, such as http://localhost:8000"
+    if text.strip().lower() == "null" or text.strip().lower().startswith("file:"):
+        raise InputError("--allow-origin cannot tell files from any other site: serve your page over HTTP")
+    try:
+        url = urlsplit(text.strip())
+        host, port = (url.hostname or "").encode("idna").decode(), url.port
+    except ValueError:
+        host = ""
+    if not (re.fullmatch(r"[\w.:-]+", host) and url.scheme):
+        raise InputError(f"--allow-origin {text[:100]!r} is no origin: {advice}")
+    origin = f"{url.scheme}://{f'[{host}]' if ':' in host else host}"
+    if port not in (None, {"http": 80, "https": 443}.get(url.scheme)):
+        origin += f":{port}"
+    if url.path.strip("/") or url.query or url.fragment or url.username:
+        raise InputError(f"--allow-origin admits all of a site's pages, so give only {origin}")
+    return origin

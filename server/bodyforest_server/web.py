@@ -1,39 +1,38 @@
-"""The HTTP side: the viewer, /metrics and /healthz."""
+"""The HTTP side: the viewer, the WebSocket of results, /metrics and /healthz."""
 
 import asyncio
 import ipaddress
-import json
+import logging
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from functools import partial
 from importlib.resources import files
 from urllib.parse import urlsplit
 
-from aiohttp import WSMsgType, hdrs, web
+from aiohttp import hdrs, web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from bodyforest_protocol import BodyforestError, InputError
 from bodyforest_protocol.addresses import Address
 from bodyforest_server import viewer
 from bodyforest_server.access import Access
+from bodyforest_server.engine import shown
 from bodyforest_server.service import TrackingService
+from bodyforest_server.web_messages import server_info
+from bodyforest_server.websocket import serve_results
+
+log = logging.getLogger(__name__)
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
-_PAGE_FILES = {
-    "index.html": "text/html",
-    "viewer.css": "text/css",
-    **dict.fromkeys(("main.js", "panel.js", "stream.js", "flat.js", "scene.js"), "text/javascript"),
-}
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
+_PAGE_FILES = {file.name: file for file in files(viewer).iterdir() if file.name.rpartition(".")[2] in _TYPES}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-_GREETING_S = 5.0
-#: For a panel to take in one frame. Pings cannot find one that does not read, since they wait behind the frame.
-SEND_S = 20.0
 
 
 class Web:
@@ -48,11 +47,14 @@ class Web:
         self._service, self._problem, self._access = service, problem, access
         self._hosts = {"localhost", *(host.lower() for host in allowed_hosts)}
         self._app = web.Application(middlewares=[self._guard])
+        self._app.on_response_prepare.append(self._add_headers)
+        self._refused_origin = ""  # the last, which is not logged again
         self._app.router.add_get("/healthz", self._health)
         self._app.router.add_get("/metrics", self._metrics)
         if with_viewer:
             self._app.router.add_get("/info", self._info)
-            self._app.router.add_get("/frames", self._frames)
+            self._app.router.add_options("/info", self._preflight)
+            self._app.router.add_get("/results", partial(serve_results, service, access))
             self._app.router.add_get("/{name:[^/]*}", self._page_file)
 
     @asynccontextmanager
@@ -73,13 +75,18 @@ class Web:
         host = request.headers.get(hdrs.HOST, "").lower()
         if not self._known(host):
             raise web.HTTPForbidden(text="this host name is not allowed; name it with --allow-host\n")
-        origin = request.headers.get(hdrs.ORIGIN)
-        if origin is not None and origin.lower() not in (f"{request.scheme}://{host}", f"https://{host}"):
-            raise web.HTTPForbidden(text="requests from other sites are not allowed\n")
-        response = await handler(request)
-        if not response.prepared:
-            response.headers.update(_HEADERS)
-        return response
+        origin, own = request.headers.get(hdrs.ORIGIN), (f"{request.scheme}://{host}", f"https://{host}")
+        if origin is not None and origin.lower() not in (*own, *self._access.origins):
+            if origin != self._refused_origin:  # a browser does not tell a page why its WebSocket was refused
+                log.warning("refused a page of %s; if it is yours, name it with --allow-origin", shown(origin))
+            self._refused_origin = origin
+            raise web.HTTPForbidden(text="this origin is not allowed; name it with --allow-origin\n")
+        return await handler(request)
+
+    async def _add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
+        response.headers.update(_HEADERS)
+        if (origin := request.headers.get(hdrs.ORIGIN, "")).lower() in self._access.origins:
+            response.headers[hdrs.ACCESS_CONTROL_ALLOW_ORIGIN] = origin
 
     def _known(self, host: str) -> bool:
         try:
@@ -106,48 +113,13 @@ class Web:
         name = request.match_info["name"] or "index.html"
         if name not in _PAGE_FILES:
             raise web.HTTPNotFound
-        return web.Response(body=(files(viewer) / name).read_bytes(), content_type=_PAGE_FILES[name], charset="utf-8")
+        content_type = _TYPES[name.rpartition(".")[2]]
+        return web.Response(body=_PAGE_FILES[name].read_bytes(), content_type=content_type, charset="utf-8")
 
     async def _info(self, request: web.Request) -> web.Response:
         self._check_token(request)
-        await self._service.warm.wait()
-        engine, sources = self._service.engine, self._service.feeds.sources
-        return web.json_response(viewer.describe(engine.models, list(sources), engine.backend_name))
+        return web.json_response(server_info(self._service))
 
-    async def _frames(self, request: web.Request) -> web.WebSocketResponse:
-        """A panel's frames. It greets with {authorization, source, model}, then asks for each frame after the first."""
-        websocket = web.WebSocketResponse(compress=False, max_msg_size=4096, heartbeat=20.0, timeout=1.0)
-        await websocket.prepare(request)
-        transport = request.transport
-        try:
-            with suppress(ConnectionError, TimeoutError):
-                try:
-                    await self._send_frames(websocket)
-                except BodyforestError as error:
-                    await asyncio.wait_for(websocket.send_json({"problem": str(error)}), SEND_S)
-                await asyncio.wait_for(websocket.close(), SEND_S)
-        finally:
-            if transport and transport.get_write_buffer_size():
-                transport.abort()  # a plain close would keep the socket until all was read
-        return websocket
-
-    async def _send_frames(self, websocket: web.WebSocketResponse) -> None:
-        try:
-            greeting = json.loads((await asyncio.wait_for(websocket.receive(), _GREETING_S)).data)
-            authorization, source, model = (str(greeting[key]) for key in ("authorization", "source", "model"))
-        except TypeError, ValueError, KeyError, RecursionError:
-            raise InputError("the greeting must be JSON with authorization, source and model") from None
-        if not self._access.admits(authorization):
-            raise InputError("the token is missing or wrong")
-        with self._service.subscribers.take():
-            await self._service.warm.wait()
-            feed = self._service.feeds.get(source, model)
-            with feed.subscribe() as subscription:
-                while True:
-                    update, skipped_frames = await subscription.next()
-                    if (mounting := feed.mounting(update)) is None:
-                        continue
-                    packed = viewer.pack(update, skipped_frames, mounting)
-                    await asyncio.wait_for(websocket.send_bytes(packed), SEND_S)
-                    if (await websocket.receive()).type != WSMsgType.TEXT:
-                        return
+    async def _preflight(self, _: web.Request) -> web.Response:
+        """A browser asks this before it lets another origin's page send the token."""
+        return web.Response(status=204, headers={hdrs.ACCESS_CONTROL_ALLOW_HEADERS: hdrs.AUTHORIZATION})

@@ -29,12 +29,16 @@ class SecurityOptions:
     allow_host: Annotated[
         list[str] | None, _in("Security", "A host name under which the viewer and metrics are reached.", "NAME")
     ] = None
+    allow_origin: Annotated[
+        list[str] | None,
+        _in("Security", "Admit your own web pages from here, such as http://localhost:8000. May be repeated.", "URL"),
+    ] = None
 
 
 @dataclass(frozen=True)
 class LimitOptions:
     max_streams: Annotated[int, _in("Limits", "Clients sending frames at once.", "N", min=1)] = 32
-    max_subscribers: Annotated[int, _in("Limits", "Watchers and viewer panels at once.", "N", min=1)] = 128
+    max_subscribers: Annotated[int, _in("Limits", "Watchers and WebSockets at once.", "N", min=1)] = 128
     max_message_mb: Annotated[
         int, _in("Limits", "The largest request, in MiB. The default fits any frame.", "N", min=1, max=1024)
     ] = 17
@@ -63,7 +67,7 @@ def serve(
             show_default="127.0.0.1:8051, or else a free port",
         ),
     ] = None,
-    viewer: Annotated[bool, typer.Option(help="Serve the viewer.")] = True,
+    viewer: Annotated[bool, typer.Option(help="Serve the viewer and the WebSocket of results.")] = True,
     open: Annotated[bool, typer.Option("--open", help="Open the viewer in a browser.")] = False,
     osc: Annotated[
         list[str] | None, typer.Option(metavar="HOST:PORT", help="Send the first source's people as OSC.")
@@ -94,7 +98,7 @@ def serve(
     from bodyforest_models import load_model
     from bodyforest_protocol import InputError
     from bodyforest_protocol.addresses import Address
-    from bodyforest_server.access import Access
+    from bodyforest_server.access import Access, origin_of
     from bodyforest_server.forwarding import Sender
     from bodyforest_server.osc import OscSender, VmcSender
     from bodyforest_server.process import open_browser, run_server
@@ -114,6 +118,9 @@ def serve(
         raise InputError("--join names a camera of a rig: give --rig NAME too")
     if vrm and not vmc:
         raise InputError("--vrm is the avatar that --vmc drives: give --vmc HOST:PORT too")
+    if security.allow_origin and not viewer:
+        raise InputError("--allow-origin admits pages to the WebSocket, which --no-viewer turns off")
+    origins = [origin_of(text) for text in security.allow_origin or ()]
     if vmc:
         require_body(load_model(tracking.model).schema, "--vmc")
     if osc and not (load_model(tracking.model).schema.joints or tracking.hands):
@@ -136,7 +143,7 @@ def serve(
             viewer=viewer,
             allowed_hosts=security.allow_host or (),
             access=Access(
-                security.tls_cert, security.tls_key, security.tls_client_ca, tokens.read(), security.insecure
+                security.tls_cert, security.tls_key, security.tls_client_ca, tokens.read(), security.insecure, origins
             ),
             model=tracking.model,
             extra_models=extra_model or (),

@@ -1,81 +1,5 @@
 // The camera's own view: shaded depth, parts and skeletons.
-
-/** A colour as one element of a Uint32Array over ImageData. */
-export const packed = (red, green, blue) => 0xff000000 | (blue << 16) | (green << 8) | red;
-
-/** Pixels to write one by one, and a canvas from which they can be drawn at any size. */
-export class Bitmap {
-  canvas = document.createElement("canvas");
-
-  cleared(width, height) {
-    if (this.image?.width !== width || this.image.height !== height) {
-      Object.assign(this.canvas, { width, height });
-      this.image = new ImageData(width, height);
-    }
-    return new Uint32Array(this.image.data.buffer).fill(0);
-  }
-
-  finished() {
-    this.canvas.getContext("2d").putImageData(this.image, 0, 0);
-    return this.canvas;
-  }
-}
-
-/** A blank context of the canvas's size on the page, in CSS pixels. */
-export function blank(canvas) {
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
-  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-  const context = canvas.getContext("2d");
-  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-  context.clearRect(0, 0, width, height);
-  return context;
-}
-
-/** `place` gives a point's [x, y] on the canvas, or null behind the eye. Bones to inferred joints are dashed. */
-export function drawSkeletons(context, { people, hands }, place) {
-  [...people, ...hands].forEach((owner) => drawSkeleton(context, owner, place));
-}
-
-/** Of a person or a hand, as stream.js prepares them. */
-function drawSkeleton(context, owner, place) {
-  const { parents, size, tag } = owner;
-  const points = owner.points.map((point, joint) => (owner.hidden?.[joint] ? null : place(point)));
-  context.lineCap = "round";
-  for (const [colour, width] of [["#000a", 5], [owner.colour, 2.5]]) {
-    context.strokeStyle = colour;
-    parents.forEach((parent, joint) => {
-      if (!points[joint] || !points[parent]) return;
-      const seen = owner.seen[joint] && owner.seen[parent];
-      context.lineWidth = size * (seen ? width : width * 0.6);
-      context.setLineDash(seen ? [] : [2, 5]);
-      context.beginPath();
-      context.moveTo(points[parent][0], points[parent][1]);
-      context.lineTo(points[joint][0], points[joint][1]);
-      context.stroke();
-    });
-  }
-  context.setLineDash([]);
-  Object.assign(context, { fillStyle: "#fff", strokeStyle: "#000c", lineWidth: 1 });
-  points.forEach((point, joint) => {
-    if (!point || !owner.seen[joint]) return;
-    context.beginPath();
-    context.arc(point[0], point[1], 3 * size, 0, 2 * Math.PI);
-    context.fill();
-    context.stroke();
-  });
-
-  const [x, y, z] = owner.points.reduce((highest, point) => (point[1] < highest[1] ? point : highest));
-  const above = place([x, y - owner.tagAboveM, z]);
-  if (!above || !tag) return;
-  const top = Math.max(above[1] - 20, 2);
-  Object.assign(context, { font: "600 12px Inter, system-ui, sans-serif", textAlign: "center", fillStyle: owner.colour });
-  const width = context.measureText(tag).width + 12;
-  context.beginPath();
-  context.roundRect(above[0] - width / 2, top, width, 18, 9);
-  context.fill();
-  context.fillStyle = "#0b0f14";
-  context.fillText(tag, above[0], top + 13);
-}
+import { Bitmap, blank, drawSkeletons, packed } from "./canvas.js";
 
 // Brightness by millimetres: logarithmic from 0.5 m to 10 m.
 const NEARNESS = Float32Array.from({ length: 65536 }, (_, mm) =>
@@ -98,8 +22,13 @@ export class FlatView {
     context.drawImage(this.shaded(frame, layers), left, top, width * scale, height * scale);
     if (!layers.has("skeletons")) return;
     const place = ([x, y, z]) =>
-      z > 0.05 ? [left + ((fx * x) / z + cx + 0.5) * scale, top + ((fy * y) / z + cy + 0.5) * scale] : null;
-    drawSkeletons(context, frame, place);
+      z > 0.05 ? [left + ((fx * x) / z + cx + 0.5) * scale, top + ((fy * y) / z + cy + 0.5) * scale, z] : null;
+    const surface = (x, y) => {
+      const [column, row] = [Math.floor((x - left) / scale), Math.floor((y - top) / scale)];
+      const at = row * width + column;
+      return column >= 0 && column < width ? [frame.owners[at], frame.depth[at] / 1000] : [0];
+    };
+    drawSkeletons(context, frame, place, surface);
   }
 
   /** Near is light. Slopes are lit from the top left, which shows shapes that distance alone would hide. */

@@ -1,95 +1,120 @@
 // The page: its controls, its legend, and a panel for each chosen model.
+import { serverInfo } from "./bodyforest.js";
+import { byId, element, say } from "./elements.js";
+import { Orbit } from "./orbit.js";
 import { Panel } from "./panel.js";
-import { Orbit } from "./scene.js";
 
-const byId = (id) => document.getElementById(id);
+const ASK_EVERY_MS = 1000; // what the server offers, which a restart may change
 
-function notice(text) {
-  byId("notice").textContent = text;
-  byId("notice").hidden = !text;
-}
+const notice = (text) => say(byId("notice"), text);
+const ticked = (id) => [...byId(id).querySelectorAll(":checked")].map((box) => box.name);
+const turning = document.querySelector("[name=turning]");
+const orbit = new Orbit(() => (turning.checked = false)); // shared, so that all models are seen from one side
 
-/** Of the body's parts. A panel names any other labels itself. */
-function addLegend({ labels: parts, colours }) {
-  const names = [...new Set(parts.slice(1).map((part) => part.replace(/^(left|right)_/, "")))];
-  const heading = (text) => Object.assign(document.createElement("th"), { textContent: text });
-  byId("legend").insertRow().append(heading(""), ...names.map((name) => heading(name.replace("_", " "))));
-  for (const side of ["left", "right"]) {
-    const row = byId("legend").insertRow();
-    row.append(heading(side));
-    for (const name of names) {
-      const part = parts.includes(name) ? name : `${side}_${name}`;
-      const cell = Object.assign(row.insertCell(), { title: part });
-      cell.style.background = `rgb(${colours[parts.indexOf(part)]})`;
-    }
-  }
-}
+let token = "";
+let offer = null; // the sources and models that the page was built for
+let panels = [];
+let layers;
+let timer;
+let questions = 0;
 
-function addControls({ sources, models }) {
-  byId("source").append(...sources.map((name) => new Option(name, name)));
-  for (const { name } of models) {
-    const chip = Object.assign(document.createElement("label"), { className: "chip" });
-    const checked = name === models[0].name;
-    const box = Object.assign(document.createElement("input"), { type: "checkbox", name, checked });
-    chip.append(box, name);
-    byId("models").append(chip);
-  }
-  byId("controls").hidden = false;
-}
-
-function show(info, authorization) {
-  const ticked = (id) => [...byId(id).querySelectorAll(":checked")].map((box) => box.name);
-  const turning = document.querySelector("[name=turning]");
-  turning.checked = !matchMedia("(prefers-reduced-motion: reduce)").matches;
-  const orbit = new Orbit(() => (turning.checked = false)); // shared, so that all models are seen from one side
-  let panels = [];
-  let layers;
-
-  function arrange() {
-    const source = byId("source").value;
-    const kept = ticked("models").map(
-      (model) =>
-        panels.find((panel) => panel.source === source && panel.model === model) ??
-        new Panel(info, { authorization, source, model }, orbit),
-    );
-    panels.filter((panel) => !kept.includes(panel)).forEach((panel) => panel.close());
-    panels = kept;
-    byId("panels").replaceChildren(...panels.map((panel) => panel.element));
-    byId("legend").hidden = !info.models.some((model) => model.has_body_parts && ticked("models").includes(model.name));
-    notice(panels.length ? "" : "Choose a model.");
-    layers = new Set(ticked("layers"));
-  }
-
-  function animate(now) {
-    orbit.advance(now, turning.checked);
-    panels.forEach((panel) => panel.draw(layers));
-    requestAnimationFrame(animate);
-  }
-
-  byId("controls").addEventListener("change", arrange);
+/** Asks now, and again and again. Only the newest question's answer counts. */
+async function followServer() {
+  clearTimeout(timer);
+  const question = ++questions;
+  const answer = await serverInfo(new URL(".", location.href), { token }).catch((error) => error);
+  if (question !== questions) return;
+  timer = setTimeout(followServer, ASK_EVERY_MS);
+  if (answer.status === 401) return askForToken();
+  if (answer instanceof Error) return panels.length || notice("The server does not answer.");
+  byId("login").hidden = true;
+  if (JSON.stringify(answer) !== JSON.stringify(offer)) build(answer);
   arrange();
-  requestAnimationFrame(animate);
 }
 
-async function start(token) {
-  if (/[^!-~]/.test(token)) return notice("That token is wrong: it may hold only ASCII letters, digits and signs.");
-  const authorization = `Bearer ${token}`;
-  const response = await fetch("info", { headers: { authorization } }).catch(() => null);
-  byId("login").hidden = response?.status !== 401;
-  if (response?.status === 401) return notice(token ? "That token is wrong." : "");
-  if (!response?.ok) return notice("The server does not answer. Reload the page when it is back.");
-  const info = await response.json();
-  if (!info.sources.length) {
-    return notice("This server has no camera of its own. Start it with --source realsense, or --source demo.");
-  }
-  addControls(info);
+function askForToken() {
+  if (token) notice(offer ? "The server has a new token." : "That token is wrong.");
+  else if (byId("login").hidden) notice("");
+  [token, offer] = ["", null];
+  byId("login").hidden = false;
+  arrange();
+}
+
+/** What was chosen stays so, if the server still has it. */
+function build(info) {
+  offer = info;
+  fill(byId("source"), info.sources.map(({ name }) => new Option(name, name)));
+  const kept = ticked("models").filter((name) => info.models.some((model) => model.name === name));
+  const chips = info.models.map(({ name }, index) => {
+    const box = element("input", { type: "checkbox", name, checked: kept.length ? kept.includes(name) : !index });
+    return element("label", { className: "chip" }, box, name, index ? "" : element("small", {}, "default"));
+  });
+  byId("models").replaceChildren(element("legend", {}, "Models"), ...chips);
+  const cameras = info.sources.flatMap((source) => source.cameras); // a server has at most one rig
+  fill(byId("camera"), [new Option("any", ""), ...cameras.map((name) => new Option(name, name))]);
   const body = info.models.find((model) => model.has_body_parts);
-  if (body) addLegend(body);
-  show(info, authorization);
+  byId("parts").replaceChildren(...(body ? legendOf(body) : []));
 }
 
+function fill(select, options) {
+  const chosen = select.value;
+  select.replaceChildren(...options);
+  if (options.some((option) => option.value === chosen)) select.value = chosen;
+}
+
+/** Of the body's parts, each with its left and its right colour. A panel names any other labels itself. */
+function legendOf({ labels, colours }) {
+  const swatch = (part) => element("i", { title: part, style: `background: rgb(${colours[labels.indexOf(part)]})` });
+  const sides = Map.groupBy(labels.slice(1), (part) => part.replace(/^(left|right)_/, ""));
+  return [...sides].map(([name, parts]) => element("li", {}, element("span", {}, name.replace("_", " ")), ...parts.map(swatch)));
+}
+
+/** Makes the page agree with the controls. A rig runs only the default model. */
+function arrange() {
+  const source = offer?.sources.find(({ name }) => name === byId("source").value);
+  const isRig = source?.cameras.length > 0;
+  byId("models").querySelectorAll("input").forEach((box, index) => {
+    box.disabled = isRig;
+    if (isRig) box.checked = !index;
+  });
+  const models = source ? offer.models.filter(({ name }) => ticked("models").includes(name)) : [];
+  showPanels(models.map(({ name }) => ({ token, source: source.name, model: name, camera: isRig ? byId("camera").value : "" })));
+  byId("controls").hidden = !source;
+  byId("camera").parentElement.hidden = !isRig;
+  byId("legend").hidden = !models.some((model) => model.has_body_parts);
+  if (source) notice(models.length ? "" : "Choose a model.");
+  else if (offer) notice("This server has no camera of its own. Start it with --source realsense, or --source demo.");
+}
+
+function showPanels(requests) {
+  const kept = requests.map(
+    (request) =>
+      panels.find((panel) => JSON.stringify(panel.request) === JSON.stringify(request)) ?? new Panel(request, orbit),
+  );
+  if (kept.length === panels.length && kept.every((panel, index) => panel === panels[index])) return;
+  panels.filter((panel) => !kept.includes(panel)).forEach((panel) => panel.close());
+  panels = kept;
+  byId("panels").replaceChildren(...panels.map((panel) => panel.element));
+}
+
+function animate(now) {
+  requestAnimationFrame(animate);
+  orbit.advance(now, turning.checked);
+  panels.forEach((panel) => panel.draw(layers));
+}
+
+const readLayers = () => (layers = new Set(ticked("layers")));
+byId("layers").addEventListener("change", readLayers);
+byId("controls").addEventListener("change", arrange);
+addEventListener("resize", readLayers); // a new set, so that all is drawn again
 byId("login").addEventListener("submit", (event) => {
   event.preventDefault();
-  start(byId("token").value.trim());
+  const typed = byId("token").value.trim();
+  if (/[^!-~]/.test(typed)) return notice("That token is wrong: it may hold only ASCII letters, digits and signs.");
+  token = typed;
+  followServer();
 });
-start("");
+turning.checked = !matchMedia("(prefers-reduced-motion: reduce)").matches;
+readLayers();
+followServer();
+requestAnimationFrame(animate);

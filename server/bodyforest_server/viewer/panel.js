@@ -1,57 +1,105 @@
 // One model's view of one source.
+import { Watcher } from "./bodyforest.js";
+import { element, item, say } from "./elements.js";
 import { FlatView } from "./flat.js";
+import { colourOf, prepare } from "./frame.js";
 import { SceneView } from "./scene.js";
-import { Stream } from "./stream.js";
 
 const FIGURES_MS = 500;
+const EVENTS_LISTED = 8;
+const EVENT_TAG_MS = 1500;
 
 export class Panel {
-  constructor(info, greeting, orbit) {
-    Object.assign(this, { source: greeting.source, model: greeting.model, orbit, recent: [], figuresAt: 0 });
+  recent = [];
+  figuresAt = 0;
+  lastEvents = new Map(); // by person
+
+  /** `request` has the token, source, model and camera. */
+  constructor(request, orbit) {
+    Object.assign(this, { request, orbit });
     this.element = document.getElementById("panel").content.firstElementChild.cloneNode(true);
-    this.find("h2").textContent = this.model;
-    this.find(".backend").textContent = `on ${info.backend}`;
-    const schema = info.models.find((model) => model.name === this.model);
-    if (!schema.has_body_parts) this.find(".labels").append(...describeLabels(schema));
-    this.find("[data-figure=people]").parentElement.hidden = !schema.joints.length;
-    this.flat = new FlatView(this.find(".flat"), schema.colours);
-    this.scene = new SceneView(this.find(".scene"), schema.colours, orbit);
-    const onFrame = (frame) => Object.assign(this, { frame, fresh: true }).showProblem("");
-    this.stream = new Stream(greeting, { person: schema, hand: info.hand }, onFrame, (text) => this.showProblem(text));
+    this.find("h2").textContent = request.model;
+    this.find(".reset").onclick = () => orbit.reset();
+    this.watcher = new Watcher(new URL(".", location.href), {
+      ...request,
+      maps: ["depth", "parts", "silhouettes"],
+      upright: true,
+      onInfo: (info) => this.begin(info),
+      onProblem: (text) => this.showProblem(text),
+      onEvent: (event) => this.addEvent(event),
+      // The next result is asked for when this one is drawn, so a slow page never falls behind.
+      onResult: (result) => new Promise((done) => (this.fresh = { result, done })),
+    });
   }
 
   find(selector) {
     return this.element.querySelector(selector);
   }
 
+  begin({ model, backend }) {
+    this.find(".backend").textContent = `on ${backend}`;
+    const labels = model.labels.map((label, index) => item("■", `rgb(${model.colours[index]})`, label));
+    this.find(".labels").replaceChildren(...(model.has_body_parts ? [] : labels.slice(1)));
+    this.find("[data-figure=people]").parentElement.hidden = !model.joints.length;
+    this.flat = new FlatView(this.find(".flat"), model.colours);
+    this.scene = new SceneView(this.find(".scene"), model.colours, this.orbit);
+    this.frame = this.fresh = null;
+  }
+
+  /** What was true of the last frame goes, since it may no longer be. */
   showProblem(text) {
-    Object.assign(this.find(".problem"), { textContent: text, hidden: !text });
+    if (!text) return;
+    say(this.find(".problem"), text.replace(/^(the|no) /, (word) => word[0].toUpperCase() + word.slice(1)));
+    this.element.querySelectorAll("[data-figure]").forEach((figure) => (figure.textContent = "-"));
+    for (const list of [".people", ".cameras", ".notes"]) this.find(list).replaceChildren();
+    this.fresh?.done();
+    Object.assign(this, { fresh: null, recent: [] });
+  }
+
+  addEvent({ name, person_id: id, timestamp }) {
+    const [list, line] = [this.find(".events"), item(`#${id}`, colourOf(id), name)];
+    line.append(element("time", {}, new Date(timestamp * 1000).toLocaleTimeString()));
+    list.prepend(line);
+    list.children[EVENTS_LISTED]?.remove();
+    this.lastEvents.set(id, { name, until: performance.now() + EVENT_TAG_MS });
   }
 
   /** Called for each frame of the screen; draws only what has changed. */
   draw(layers) {
-    const { frame, fresh } = this;
-    if (!frame) return;
+    const { fresh } = this;
     if (fresh) {
-      this.fresh = false;
-      this.stream.askForNext();
-      this.count(frame);
-      const aspect = frame.camera.width / frame.camera.height;
-      this.element.style.setProperty("--aspect", Math.min(Math.max(aspect, 4 / 3), 2));
+      this.fresh = null;
+      fresh.done();
+      this.take(fresh.result);
     }
+    if (!this.frame) return;
     const changed = fresh || layers !== this.layers;
-    if (changed) this.flat.draw(frame, layers);
-    if (changed || this.orbit.moved) this.scene.draw(frame, layers);
+    if (changed) this.flat.draw(this.frame, layers);
+    if (changed || this.orbit.moved) this.scene.draw(this.frame, layers);
     this.layers = layers;
   }
 
-  count(frame) {
+  take(result) {
+    this.lastEvents.forEach(({ until }, id) => until < performance.now() && this.lastEvents.delete(id));
+    const frame = (this.frame = prepare(result, this.watcher.info, (id) => this.lastEvents.get(id)?.name));
+    const aspect = frame.camera.width / frame.camera.height;
+    this.element.style.setProperty("--aspect", Math.min(Math.max(aspect, 4 / 3), 2));
+    say(this.find(".problem"), "");
+    this.find(".people").replaceChildren(...frame.people.map(describePerson), ...frame.hands.map(describeHand));
+    this.find(".cameras").replaceChildren(...frame.cameras.map(describeCamera));
+    const notes = [...result.warnings, ...(frame.floor ? [] : ["No floor is in view, so the 3D view may be tilted."])];
+    this.find(".notes").replaceChildren(...notes.map((note) => element("li", {}, note)));
+    this.find(".events").hidden = !result.events;
+    this.count(result);
+  }
+
+  count(result) {
     const now = performance.now();
-    this.recent.push({ at: now, inference: frame.inference_ms, latency: frame.latency_ms });
+    this.recent.push({ at: now, inference: result.inference_ms, latency: result.latency_ms });
     while (this.recent.length > 2 && this.recent[0].at < now - 2000) this.recent.shift();
     const figure = (name, text) => (this.find(`[data-figure=${name}]`).textContent = text);
-    figure("people", frame.people.length);
-    this.find(".people").replaceChildren(...frame.people.map(describe), ...frame.hands.map(describeHand));
+    figure("people", result.people.length);
+    this.find(".noun").textContent = result.people.length === 1 ? "person" : "people";
     if (now - this.figuresAt < FIGURES_MS || this.recent.length < 2) return;
     this.figuresAt = now;
     const median = (key) => this.recent.map((one) => one[key]).sort((a, b) => a - b)[this.recent.length >> 1];
@@ -61,27 +109,20 @@ export class Panel {
   }
 
   close() {
-    this.stream.close();
+    this.watcher.close();
   }
 }
 
-function listItem(mark, colour, text) {
-  const name = Object.assign(document.createElement("b"), { textContent: mark });
-  name.style.color = colour;
-  const item = document.createElement("li");
-  item.append(name, text);
-  return item;
-}
-
-function describe({ id, colour, points, seen }) {
+function describePerson({ id, colour, posture, points, seen }) {
   const [away, count] = [Math.hypot(...points[0]).toFixed(1), seen.filter(Boolean).length];
-  return listItem(`#${id}`, colour, `${away} m away, ${count} of ${seen.length} joints seen`);
+  const facts = [`${away} m away`, `${count} of ${seen.length} joints seen`];
+  return item(`#${id}`, colour, (posture === "unknown" ? facts : [posture, ...facts]).join(", "));
 }
 
-function describeHand({ person_id: id, side, colour, state }) {
-  return listItem(`${id === null ? "" : `#${id} `}${side} hand`, colour, state);
+function describeHand({ id, side, colour, state }) {
+  return item(`${id === null ? "" : `#${id} `}${side} hand`, colour, state);
 }
 
-function describeLabels({ labels, colours }) {
-  return labels.map((label, index) => listItem("■", `rgb(${colours[index]})`, label)).slice(1);
+function describeCamera({ name, live, isShown }) {
+  return item(name, live ? "#8fc7ff" : "var(--warning)", isShown ? "shown" : live ? "live" : "no frames");
 }
