@@ -18,16 +18,15 @@ _ARMS = np.array(
     [[JOINTS.index(f"{side}_{joint}") for joint in ("shoulder", "elbow", "wrist", "hand")] for side in HAND_SIDES]
 )
 
-# The box, in arm lengths from its side's shoulder: to the person's right, down, and forward. The arm reaches all four
-# corners, and hangs below it.
-_MIDDLES = np.array([(-0.1, 0.1, 0.0), (0.1, 0.1, 0.0)])
-_SIZE = np.array([1.0, 0.75, 1.0])
-_ENTER, _LEAVE = 0.05, 0.2  # how far outside the box, as a share of it, a cursor becomes active and stops being so
+#: The box's width, height and depth in arm lengths. It lies before its side's shoulder, so the arm reaches every corner
+#: and hangs well below it.
+_SIZE = np.array([1.0, 0.9, 1.0])
+_RAISED_Y, _LOWERED_Y = 1.05, 1.25  # a cursor becomes active above the first, and stays so down to the second
 
 _TURN_S = 0.5  # in which the box follows the trunk's turning and the arms' measured length
 _FORGET_S = 0.5  # a person who has been away for longer starts afresh
 # A one euro filter (Casiez et al., 2012), tuned against jitter and lag on real clips of gestures.
-_REST_HZ, _HZ_PER_SPEED, _SPEED_HZ = 0.5, 4.0, 2.0
+_REST_HZ, _HZ_PER_SPEED, _SPEED_HZ = 0.3, 2.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Cursor:
     x: float  # from 0 at the owner's left to 1 at their right
     y: float  # from 0 at the top to 1 at the bottom
     reach: float  # from 0 beside the shoulder to 1 with the arm straight ahead
-    active: bool  # whether the hand is raised into its box
+    active: bool  # whether the hand is raised, rather than hanging below its box
     state: str  # the hand's, such as "closed"; "unknown" unless hands are tracked
 
 
@@ -83,7 +82,7 @@ class _Pointers:
         self._trunk_m, self._arm_m = _trunk_m(joints_m), _arm_m(joints_m)
         self.places = self._measured(joints_m)  # (2, 3): x, y and reach, which may lie outside the box
         self._velocities = np.zeros((2, 3))
-        self.active = self._outside() < _ENTER
+        self.active = self.places[:, 1] < _RAISED_Y
 
     def follow(self, person: Person, timestamp: float) -> None:
         if not (step_s := timestamp - self.timestamp):
@@ -96,7 +95,7 @@ class _Pointers:
         self._velocities += _gain(_SPEED_HZ, step_s) * (surprises / step_s - self._velocities)
         speeds = np.linalg.norm(self._velocities, axis=1, keepdims=True)
         self.places += _gain(_REST_HZ + _HZ_PER_SPEED * speeds, step_s) * surprises
-        self.active = self._outside() < np.where(self.active, _LEAVE, _ENTER)
+        self.active = self.places[:, 1] < np.where(self.active, _LOWERED_Y, _RAISED_Y)
 
     def _measured(self, joints_m: Array) -> Array:
         """The box's middle is not smoothed, or it would lag behind someone who walks."""
@@ -106,12 +105,8 @@ class _Pointers:
         axes = np.array([right, down, np.cross(right, down)])
         shoulders_m = joints_m[_ARMS[:, 0]].mean(axis=0) + np.outer((-0.5, 0.5), across_m)
         hands = (joints_m[_ARMS[:, 2:]].mean(axis=1) - shoulders_m) @ axes.T / self._arm_m
-        places: Array = (hands - _MIDDLES) / _SIZE + (0.5, 0.5, 0.0)
+        places: Array = hands / _SIZE + (0.5, 0.5, 0.0)
         return places
-
-    def _outside(self) -> Array:
-        distances: Array = np.abs(self.places[:, :2] - 0.5).max(axis=1) - 0.5
-        return distances
 
 
 def _trunk_m(joints_m: Array) -> Array:
