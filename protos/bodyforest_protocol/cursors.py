@@ -26,7 +26,7 @@ _RAISED_Y, _LOWERED_Y = 1.05, 1.25  # a cursor becomes active above the first, a
 _TURN_S = 0.5  # in which the box follows the trunk's turning and the arms' measured length
 _FORGET_S = 0.5  # a person who has been away for longer starts afresh
 # A one euro filter (Casiez et al., 2012), tuned against jitter and lag on real clips of gestures.
-_REST_HZ, _HZ_PER_SPEED, _SPEED_HZ = 0.3, 2.0, 1.0
+_REST_HZ, _HZ_PER_SPEED, _SPEED_HZ = 0.2, 1.0, 1.0
 
 
 @dataclass(frozen=True)

@@ -113,13 +113,14 @@ export class Watcher {
   }
 }
 
-/** A silhouette in one colour, for `context.putImageData(image, silhouette.left, silhouette.top)` or a texture. */
-export function silhouetteImage({ width, height, data }, [red, green, blue] = [255, 255, 255]) {
+/** A canvas with a silhouette in a CSS colour, to draw at its `left` and `top` or to use as a texture. */
+export function silhouetteImage({ width, height, data }, colour = "white") {
+  const context = new OffscreenCanvas(width, height).getContext("2d");
   const image = new ImageData(width, height);
-  const pixels = new Uint32Array(image.data.buffer);
-  const colour = (blue << 16) | (green << 8) | red;
-  for (let at = 0; at < data.length; at++) pixels[at] = (data[at] << 24) | colour;
-  return image;
+  for (let at = 0; at < data.length; at++) image.data[4 * at + 3] = data[at];
+  context.putImageData(image, 0, 0);
+  Object.assign(context, { globalCompositeOperation: "source-in", fillStyle: colour }).fillRect(0, 0, width, height);
+  return context.canvas;
 }
 
 function addPixels({ depth, parts, person_map, silhouettes = {} }, buffer) {
