@@ -1,7 +1,6 @@
 """Safe defaults: addresses, TLS, tokens, and the viewer's checks of Host and Origin."""
 
 import asyncio
-import json
 import os
 import ssl
 import subprocess
@@ -18,7 +17,7 @@ from support.serving import ANY_PORT, PluggableCamera, frame, health, serving, w
 from bodyforest import InputError
 from bodyforest_client import Client, ServerError, Tls
 from bodyforest_protocol.addresses import Address
-from bodyforest_server.access import Access
+from bodyforest_server.access import Access, origin_of
 from bodyforest_server.commands.options import TokenOptions
 from bodyforest_server.server import Config, ServedSource, Server
 
@@ -46,14 +45,14 @@ def status(server, path, context=None, **headers):
         return error.code
 
 
-def first_message(server, greeting, origin=None):
+def first_message(server, request, origin=None):
     async def ask():
         async with (
             aiohttp.ClientSession() as session,
-            session.ws_connect(f"{server.http_url}/frames", origin=origin) as one,
+            session.ws_connect(f"{server.http_url}/results", origin=origin) as one,
         ):
-            await one.send_str(greeting)
-            return (await one.receive()).data
+            await one.send_json(request)
+            return await one.receive_json()
 
     return asyncio.run(ask())
 
@@ -102,14 +101,9 @@ def test_the_viewers_data_and_the_metrics_need_the_token(guarded):
         assert (status(guarded, path), status(guarded, path, Authorization="Bearer s\xe9same")) == (401, 401)
         assert status(guarded, path, Authorization="Bearer sesame") == 200
     assert (status(guarded, "/"), status(guarded, "/healthz"), status(guarded, "/__init__.py")) == (200, 200, 404)
-    greeting = {"source": "", "model": ""}
-    assert "token" in first_message(guarded, json.dumps(greeting | {"authorization": "Bearer no"}))
-    assert isinstance(first_message(guarded, json.dumps(greeting | {"authorization": "Bearer sesame"})), bytes)
-
-
-@pytest.mark.parametrize("greeting", ["", "[]", "3", "{}", "[" * 4000])
-def test_a_wrong_greeting(guarded, greeting):
-    assert "greeting" in first_message(guarded, greeting)
+    for request in ({}, {"token": "no"}, {"token": "sésame"}):
+        assert first_message(guarded, request) == {"type": "status", "problem": "the token is missing or wrong"}
+    assert first_message(guarded, {"token": "sesame"})["type"] == "info"
 
 
 def test_host_and_origin(guarded):
@@ -120,7 +114,34 @@ def test_host_and_origin(guarded):
     assert status(guarded, "/", Origin=guarded.http_url) == 200
     for origin in ("http://other.example", "null", "http://127.0.0.1:1"):
         with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
-            first_message(guarded, "", origin)
+            first_message(guarded, {}, origin)
+
+
+def test_an_allowed_origin_is_admitted_alone_and_still_needs_the_token(caplog):
+    access = Access(token="sesame", origins=[origin_of("HTTP://LocalHost:8000/")])
+    with serving(access=access, sources={"one": ServedSource(PluggableCamera())}) as server:
+        assert first_message(server, {"token": "sesame"}, "http://localhost:8000")["type"] == "info"
+        assert "token" in first_message(server, {}, "http://localhost:8000")["problem"]
+        for origin in ("http://localhost:8001", "https://localhost:8000", "http://localhost:8000.other.example", "null"):
+            assert [status(server, path, Origin=origin) for path in ("/results", "/info", "/bodyforest.js")] == [403] * 3
+    assert caplog.text.count("'http://localhost:8001'; if it is yours, name it with --allow-origin") == 1
+
+
+def test_an_origin_as_users_write_it():
+    for text, origin in {
+        " https://Game.Example:443/ ": "https://game.example",
+        "http://[::1]:8000": "http://[::1]:8000",
+        "https://bücher.example": "https://xn--bcher-kva.example",
+        "tauri://localhost": "tauri://localhost",
+    }.items():
+        assert origin_of(text) == origin
+    for text, named in {
+        **dict.fromkeys(("*", "", "localhost:8000", "http://*.example", "http://a:b", "http://a,http://b"), "no origin"),
+        **dict.fromkeys(("null", "file:///game.html"), "serve your page over HTTP"),
+        "http://localhost:8000/game.html": "give only http://localhost:8000$",
+    }.items():
+        with pytest.raises(InputError, match=named):
+            origin_of(text)
 
 
 def test_tls_with_a_token_and_no_viewer(pem):
@@ -134,7 +155,7 @@ def test_tls_with_a_token_and_no_viewer(pem):
             ):
                 client.info()
         trusting = ssl.create_default_context(cafile=pem / "ca.pem")
-        codes = [status(server, path, trusting, Authorization="Bearer sesame") for path in ("/metrics", "/", "/frames")]
+        codes = [status(server, path, trusting, Authorization="Bearer sesame") for path in ("/metrics", "/", "/results")]
         assert (server.http_url[:6], codes) == ("https:", [200, 404, 404])
 
 

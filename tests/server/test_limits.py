@@ -168,15 +168,15 @@ def test_a_viewer_socket_that_asks_for_frames_and_reads_none_is_dropped(server, 
     def text(words):  # a WebSocket message, masked by zeros
         return bytes([0x81, 0x80 | len(words), 0, 0, 0, 0]) + words
 
-    monkeypatch.setattr("bodyforest_server.web.SEND_S", 0.5)
+    monkeypatch.setattr("bodyforest_server.websocket.SEND_S", 0.5)
     url = urlsplit(server.http_url)
     with socket.create_connection((url.hostname, url.port), timeout=60) as panel:
         panel.sendall(
-            b"GET /frames HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+            b"GET /results HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
             b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
         )
         assert panel.recv(4096).startswith(b"HTTP/1.1 101")
-        panel.sendall(text(b'{"authorization": "", "source": "", "model": ""}') + text(b"next") * 400)
+        panel.sendall(text(b'{"maps": ["depth", "parts"], "paced": true}') + text(b"next") * 400)
         panel.recv(1)
         wait_until(lambda: metric(server, "bodyforest_open", kind="subscribers") == 0)
 

@@ -11,12 +11,27 @@ from support.serving import ROOT, server_process
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 _QUIET = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+_WEBGL = "--enable-unsafe-swiftshader"  # in software
 
 
 @contextmanager
 def chromium():
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET) as browser:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=CHROMIUM, args=[*_QUIET, _WEBGL]) as browser,
+    ):
         yield browser
+
+
+@contextmanager
+def faultless_page(browser, **options):
+    """A page whose scripts must raise nothing."""
+    usual = {"viewport": {"width": 1000, "height": 700}, "reduced_motion": "reduce"}
+    with browser.new_context(**usual | options) as context:
+        page, faults = context.new_page(), []
+        page.on("pageerror", lambda error: faults.append(error))
+        yield page
+    assert faults == []
 
 
 if __name__ == "__main__":

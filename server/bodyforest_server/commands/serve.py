@@ -9,7 +9,7 @@ import typer
 
 from bodyforest_server.commands.options import CameraFile, TokenOptions, TrackerOptions, parse_camera
 
-_FOR_EVERY_STREAM: tuple[str, ...] = ("smoothing", "max_people", "hands")
+_FOR_EVERY_STREAM: tuple[str, ...] = ("smoothing", "max_people", "hands", "gestures")
 
 
 def _in(panel: str, help: str, metavar: str | None = None, *names: str, **limits: Any) -> Any:
