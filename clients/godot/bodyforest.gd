@@ -22,6 +22,7 @@ var _is_godot_3 = Engine.get_version_info()["major"] == 3
 var _json = Engine.get_singleton("JSON") if _is_godot_3 else ClassDB.call("instantiate", "JSON")
 var _socket = null
 var _has_asked = false
+var _messages = 0  # on this socket
 var _quiet_s = RETRY_S
 var _next_maps = null
 var _maps = null
@@ -69,6 +70,7 @@ func _process(delta):
 		_has_asked = true
 	while peer != null and peer.get_available_packet_count() > 0:
 		_quiet_s = 0.0
+		_messages += 1
 		var packet = peer.get_packet()
 		if peer.was_string_packet():
 			_take(_parsed(packet.get_string_from_utf8()), peer)
@@ -76,7 +78,8 @@ func _process(delta):
 			_next_maps = packet
 	if _quiet_s > SILENCE_S:
 		_socket = null
-		_report(NO_ANSWER)
+		if _messages != 1 or problem == "":  # a lone message is a refusal, whose reason stands
+			_report(NO_ANSWER)
 
 
 func _take(message, peer):
@@ -110,6 +113,7 @@ func _open():
 		_socket.inbound_buffer_size = BUFFER_KB * 1024
 	_socket.connect_to_url(url)
 	_has_asked = false
+	_messages = 0
 	_quiet_s = 0.0
 
 

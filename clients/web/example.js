@@ -4,7 +4,7 @@ import * as THREE from "three";
 const port = new URLSearchParams(location.search).get("port") ?? 8051;
 const url = `http://127.0.0.1:${Number(port)}`;
 const status = document.getElementById("status");
-status.textContent = `Waiting for bodyforest serve --allow-origin ${location.origin}`;
+status.textContent = `Run bodyforest serve --source demo --allow-origin ${location.origin}, and reload.`;
 const { Watcher, silhouetteImage } = await import(`${url}/bodyforest.js`);
 
 export const scene = new THREE.Scene();

@@ -17,11 +17,10 @@ from PIL import Image
 from playwright.sync_api import expect
 from scipy.spatial.transform import Rotation
 from support.browser import CHROMIUM, chromium, faultless_page
-from support.serving import ANY_PORT, ROOT, PluggableCamera, frame, local_results, serving
-from support.web import MARKUP, Cable, results_edited, with_an_event
+from support.serving import ANY_PORT, ROOT, frame, local_results, serving
+from support.web import MARKUP, Cable, results_edited, slow_camera, with_an_event
 
 from bodyforest_server.access import Access
-from bodyforest_server.server import ServedSource
 
 GODOT = shutil.which("godot3-server")
 MANUAL = (ROOT / "docs/web.md").read_text("utf-8")
@@ -47,9 +46,7 @@ def site():
 
 
 def one_source():
-    camera = PluggableCamera()
-    camera.fps = 15.0
-    return {"one": ServedSource(camera)}
+    return {"one": slow_camera()}
 
 
 @pytest.fixture(scope="module")
@@ -117,8 +114,8 @@ def test_the_three_js_example(page, site, server):
     focal_px = 150 / np.tan(np.radians(30))
     clip = {"x": 200 + focal_px * x / -z, "y": 150 - focal_px * y / -z, "width": 1, "height": 1}
     assert max(Image.open(io.BytesIO(page.screenshot(clip=clip))).getpixel((0, 0))[:3]) > 100
-    count = "(canvas) => canvas.getContext('2d').getImageData(0, 0, 160, 120).data.filter((a, at) => a && at % 4 == 3).length"
-    assert page.locator("#silhouettes").evaluate(count) == (frame().depth == 2000).sum()
+    alphas = "(one) => one.getContext('2d').getImageData(0, 0, 160, 120).data.filter((_, at) => at % 4 == 3).join()"
+    assert json.loads(f"[{page.locator('#silhouettes').evaluate(alphas)}]") == [*(frame().depth == 2000).ravel() * 255]
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node on PATH")
@@ -147,7 +144,7 @@ def test_the_godot_script_and_the_manuals_example(guarded, tmp_path):
     (tmp_path / "project.godot").write_text("config_version=4\n")
     arguments = [GODOT, "--path", tmp_path, "--time-scale", "3", "--script", "godot_harness.gd"]
     with closing(Cable(guarded.http_url)) as cable, (tmp_path / "output").open("w") as output:
-        environment = os.environ | {"URL": cable.url.replace("http", "ws") + "/results", "HOME": str(tmp_path)}
+        environment = os.environ | {"URL": cable.url.replace("http", "ws") + "/results", "HOME": str(tmp_path), "LANG": "en_US", "LC_ALL": ""}
         with subprocess.Popen(arguments, env=environment, stdout=output, stderr=subprocess.PIPE, text=True) as godot:
             try:
                 for _ in range(3):
@@ -161,7 +158,8 @@ def test_the_godot_script_and_the_manuals_example(guarded, tmp_path):
     assert report["head"] == pytest.approx(head() * Y_UP, abs=0.02)
     turn = Rotation.from_quat([0.1, 0.5, -0.7, 0.5]).as_matrix()
     np.testing.assert_allclose(report["columns"], (Y_UP[:, None] * turn * Y_UP).T[:2], atol=1e-4)
-    assert (report["model"], report["nobody"], report["problems"]) == ("forest", None, ["the server does not answer", ""])
+    assert (report["model"], report["nobody"]) == ("forest", None)
+    assert report["problems"] == ["the token is missing or wrong", "", "the server does not answer", ""]
     assert len(report["numbers"]) > 3 and MARKUP in (tmp_path / "output").read_text()
     np.testing.assert_array_equal(Image.open(tmp_path / "silhouette.png"), (frame().depth == 2000) * 255)
 

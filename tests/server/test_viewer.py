@@ -12,8 +12,8 @@ from playwright.sync_api import expect
 from support.browser import CHROMIUM, chromium, faultless_page
 from support.hands import hand_pair, hands_seen_by, wrists_and_one_more
 from support.models import SCHEMAS, random_model, sure_of_itself
-from support.serving import PluggableCamera, SlabBackend, metric, serving, wait_until
-from support.web import MARKUP, Cable, results_edited, with_an_event
+from support.serving import SlabBackend, metric, serving, wait_until
+from support.web import MARKUP, Cable, results_edited, slow_camera, with_an_event
 from support.worlds import pose_at
 
 from bodyforest import PARTS, Floor
@@ -21,7 +21,6 @@ from bodyforest.outputs.drawing import PART_COLOURS, label_colours
 from bodyforest_protocol.addresses import Address
 from bodyforest_server.access import Access
 from bodyforest_server.rigs import ServedRig
-from bodyforest_server.server import ServedSource
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
 expect.set_options(timeout=60_000)
@@ -53,12 +52,6 @@ def page(browser):
         yield opened
 
 
-def slow_camera(**settings):
-    camera = PluggableCamera()
-    camera.fps = 15.0
-    return ServedSource(camera, settings)
-
-
 def shown(page, url):
     page.goto(url)
     expect(page.locator(".people li").first).to_be_visible()
@@ -71,9 +64,9 @@ def in_3d(page, colour=JOINT_DOTS):
 
 
 def test_the_viewer_shows_people_and_models_side_by_side_from_its_own_server_alone(page):
-    camera, requests = PluggableCamera(), []
+    served, requests = slow_camera(), []
     page.on("request", lambda request: requests.append(request.url))
-    with serving(sources={MARKUP: ServedSource(camera)}) as server:
+    with serving(sources={MARKUP: served}) as server:
         page.goto(server.http_url)
         expect(page.locator(".people li")).to_contain_text("#1")
         for figure in ("rate", "inference", "latency"):
@@ -100,9 +93,9 @@ def test_the_viewer_shows_people_and_models_side_by_side_from_its_own_server_alo
         page.locator("#models").get_by_text("forest").click()
         wait_until(lambda: metric(server, "bodyforest_open", kind="subscribers") == 1)
 
-        camera.plugged = False
+        served.source.plugged = False
         expect(page.locator(".problem")).to_contain_text(f"{MARKUP} is unavailable: the cable is out")
-        camera.plugged = True
+        served.source.plugged = True
         expect(page.locator(".problem")).to_be_hidden()
         assert page.locator("img").count() == 0
         assert all(url.startswith(server.http_url) for url in requests)
@@ -110,7 +103,7 @@ def test_the_viewer_shows_people_and_models_side_by_side_from_its_own_server_alo
 
 def test_skeletons_stay_on_their_people_however_the_camera_is_mounted(page):
     settings = {"rotation": 180, "camera_to_world": np.array(WORLD)}
-    with serving(sources={"one": ServedSource(PluggableCamera(), settings)}) as server:
+    with serving(sources={"one": slow_camera(**settings)}) as server:
         page.goto(server.http_url)
         expect(page.locator(".people li")).to_be_visible()
         for colour in (JOINT_DOTS, [*(PART_COLOURS[PARTS.index("left_hand")] * 0.9).tolist(), 8]):
@@ -121,7 +114,7 @@ def test_skeletons_stay_on_their_people_however_the_camera_is_mounted(page):
 def test_a_models_own_labels_are_named_as_text_and_its_joints_drawn(page, name):
     schema = replace(SCHEMAS[name], labels=(*SCHEMAS[name].labels[:-1], MARKUP))
     model = sure_of_itself(random_model("forest", schema=schema))
-    with serving({"room": model}, model="room", sources={"one": ServedSource(PluggableCamera())}) as server:
+    with serving({"room": model}, model="room", sources={"one": slow_camera()}) as server:
         page.goto(server.http_url)
         expect(page.locator(".problem")).to_be_hidden()
         expect(page.locator(".labels li")).to_have_text([f"■{label}" for label in schema.labels[1:]])
@@ -136,7 +129,7 @@ def test_a_models_own_labels_are_named_as_text_and_its_joints_drawn(page, name):
 
 
 def test_hands_are_listed_and_drawn(page):
-    sources = {"one": ServedSource(PluggableCamera(), {"hands": True})}
+    sources = {"one": slow_camera(hands=True)}
     with hands_seen_by(wrists_and_one_more), serving({"hand": hand_pair()}, sources=sources) as server:
         page.goto(server.http_url)
         expect(page.locator(".people li")).to_contain_text(["joints seen", "#1 left handpointing", "right handclosed"])
@@ -179,7 +172,7 @@ def test_a_rigs_cameras_are_listed_drawn_and_chosen(page):
 def test_a_far_skeleton_is_hidden_by_a_near_person(page):
     def with_another_behind(result):  # whose arms alone show on either side of the slab
         near = result.people[0]
-        far = replace(near, id=2, positions=near.positions + near.positions[0] * np.float32(0.5))
+        far = replace(near, id=2, positions=near.positions + near.positions[0] * np.float32(0.5), tracked=np.ones(20, bool))
         return replace(result, people=(near, far))
 
     with results_edited(with_another_behind), serving(sources={"one": slow_camera()}) as server:

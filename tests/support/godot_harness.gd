@@ -1,4 +1,5 @@
-# Runs the manual's example as `example.gd`, and prints what its node has once it has lost and regained the server.
+# Runs the manual's example as `example.gd`, and prints what its node has once it has been refused for its token,
+# and has then lost and regained the server.
 extends SceneTree
 
 var node
@@ -11,7 +12,7 @@ func _initialize():
 	root.add_child(example)
 	node = example.bodies
 	node.url = OS.get_environment("URL")
-	node.request = {"token": "sesame", "maps": ["depth", "silhouettes"]}
+	node.request = {"token": "wrong", "maps": ["depth", "silhouettes"]}
 	node.connect("problem_changed", self, "_on_problem")
 	node.connect("event_received", self, "_on_event")
 	node.connect("result_received", self, "_on_result")
@@ -19,7 +20,7 @@ func _initialize():
 
 func _on_problem(problem):
 	problems.append(problem)
-	printerr("problem: ", problem)
+	node.request["token"] = "sesame"
 
 
 func _on_event(event):
@@ -27,7 +28,7 @@ func _on_event(event):
 
 
 func _on_result(result):
-	if problems.empty():
+	if problems.size() < 3:
 		printerr("connected")
 		return
 	var person = result["people"][0]

@@ -7,12 +7,20 @@ from dataclasses import replace
 from unittest import mock
 from urllib.parse import urlsplit
 
-from support.serving import ANY_PORT
+from support.serving import ANY_PORT, PluggableCamera
 
 from bodyforest import Rig, Tracker
 from bodyforest_protocol import Event
+from bodyforest_server.server import ServedSource
 
 MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def slow_camera(**settings):
+    """A source that leaves a browser time for other work."""
+    camera = PluggableCamera()
+    camera.fps = 12.0
+    return ServedSource(camera, settings)
 
 
 @contextmanager

@@ -32,14 +32,15 @@ export function blank(canvas) {
 }
 
 /** A rounded label above a place on the canvas. */
-export function drawTag(context, text, colour, [x, y]) {
-  Object.assign(context, { font: "600 12px Inter, system-ui, sans-serif", textAlign: "center", fillStyle: colour });
-  const [width, top] = [context.measureText(text).width + 12, Math.max(y - 20, 2)];
-  context.beginPath();
-  context.roundRect(x - width / 2, top, width, 18, 9);
+export function drawTag(context, text, colour, [x, y], fontPx = 12) {
+  context.font = `600 ${fontPx}px Inter, system-ui, sans-serif`;
+  const [width, height] = [context.measureText(text).width + fontPx, 1.5 * fontPx];
+  const top = Math.max(y - height - 2, 2);
+  Object.assign(context, { textAlign: "center", fillStyle: colour }).beginPath();
+  context.roundRect(x - width / 2, top, width, height, height / 2);
   context.fill();
   context.fillStyle = "#0b0f14";
-  context.fillText(text, x, top + 13);
+  context.fillText(text, x, top + 1.1 * fontPx);
 }
 
 const PIECE_PX = 4; // a bone is hidden or shown in pieces of this length
@@ -87,7 +88,7 @@ function drawSkeleton(context, owner, place, isShown) {
 
   const [x, y, z] = owner.points.reduce((highest, point) => (point[1] < highest[1] ? point : highest));
   const above = place([x, y - owner.tagAboveM, z]);
-  if (above && tag && isShown(above)) drawTag(context, tag, owner.colour, above);
+  if (above && tag && isShown(above)) drawTag(context, tag, owner.colour, above, 6 + 6 * size);
 }
 
 function addBone(path, from, to, isShown) {

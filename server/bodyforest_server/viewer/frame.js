@@ -23,7 +23,8 @@ export function prepare(result, { model, hand: handSchema }, recentEvent) {
     size: 1,
     tagAboveM: model.radius_m / 7,
   }));
-  const hands = (result.hands ?? []).map((hand) => ({
+  const inOrder = (a, b) => (a.person_id ?? Infinity) - (b.person_id ?? Infinity) || a.side.localeCompare(b.side);
+  const hands = (result.hands ?? []).toSorted(inOrder).map((hand) => ({
     ...skeleton(hand, handSchema, hand.person_id),
     hidden: handSchema.joints.map((name) => hand.joints[name].confidence === 0),
     tag: hand.state === "unknown" ? "" : hand.state,
@@ -42,7 +43,7 @@ export function prepare(result, { model, hand: handSchema }, recentEvent) {
     heightM: result.floor.normal.reduce((sum, value, axis) => sum + value * pose[axis][3], result.floor.height_m),
   };
   const owners = ownersOf(silhouettes, camera);
-  return { result, camera, depth: depth.data, parts: parts.data, owners, people, hands, cameras, floor };
+  return { camera, depth: depth.data, parts: parts.data, owners, people, hands, cameras, floor };
 }
 
 /** The apex, and then the four corners. */

@@ -66,7 +66,8 @@ function fill(select, options) {
 function legendOf({ labels, colours }) {
   const swatch = (part) => element("i", { title: part, style: `background: rgb(${colours[labels.indexOf(part)]})` });
   const sides = Map.groupBy(labels.slice(1), (part) => part.replace(/^(left|right)_/, ""));
-  return [...sides].map(([name, parts]) => element("li", {}, element("span", {}, name.replace("_", " ")), ...parts.map(swatch)));
+  const label = (name) => element("span", {}, name.replace("_", " "));
+  return [...sides].map(([name, parts]) => element("li", {}, label(name), ...parts.map(swatch)));
 }
 
 /** Makes the page agree with the controls. A rig runs only the default model. */
@@ -78,7 +79,8 @@ function arrange() {
     if (isRig) box.checked = !index;
   });
   const models = source ? offer.models.filter(({ name }) => ticked("models").includes(name)) : [];
-  showPanels(models.map(({ name }) => ({ token, source: source.name, model: name, camera: isRig ? byId("camera").value : "" })));
+  const camera = isRig ? byId("camera").value : "";
+  showPanels(models.map(({ name }) => ({ token, source: source.name, model: name, camera })));
   byId("controls").hidden = !source;
   byId("camera").parentElement.hidden = !isRig;
   byId("legend").hidden = !models.some((model) => model.has_body_parts);

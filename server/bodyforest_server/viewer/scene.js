@@ -53,7 +53,7 @@ export class SceneView {
     if (layers.has("skeletons")) drawSkeletons(context, frame, place, surface);
   }
 
-  /** Eases the sphere that the view holds toward the people, or else the hands. It jumps to the first to appear. */
+  /** Eases the sphere in view toward the people, or else the hands. It jumps where easing would lose them. */
   follow({ people, hands, cameras }) {
     const shown = people.length ? people : hands;
     const points = [...shown, ...cameras].flatMap((one) => one.points ?? []);
@@ -61,8 +61,11 @@ export class SceneView {
     const [now, { middle, radius }] = [performance.now(), this.sphere ?? wanted];
     const isFar = Math.hypot(...mix(wanted.middle, 1, middle, -1)) > radius / 2;
     const kept = this.hadAnyone && !isFar ? Math.exp((this.followedAt - now) / FOLLOW_MS) : 0;
-    const sphere = { middle: mix(middle, kept, wanted.middle, 1 - kept), radius: radius * kept + wanted.radius * (1 - kept) };
-    Object.assign(this, { sphere, followedAt: now, hadAnyone: shown.length > 0 });
+    this.sphere = {
+      middle: mix(middle, kept, wanted.middle, 1 - kept),
+      radius: Math.max(radius * kept + wanted.radius * (1 - kept), wanted.radius / 1.15),
+    };
+    Object.assign(this, { followedAt: now, hadAnyone: shown.length > 0 });
   }
 
   /** The eye's place and axes in the camera's frame. The floor, where it is known, is level. */
