@@ -19,7 +19,6 @@ from bodyforest_server.places import FullError
 
 log = logging.getLogger(__name__)
 
-_LEAD_S = 1.0  # the viewer shows the first camera that has given a frame this recently
 #: A client's clock is taken for the server's if its first frame is no older than the first of these, and while no
 #: frame is older than the second, or further in the future than the third.
 _FIRST_LATE_S, _MAX_LATE_S, _MAX_EARLY_S = 0.25, 1.0, 0.02
@@ -78,18 +77,12 @@ class RigFeed(Feed):
         self._number = 0
         #: Each camera's last frame, its view, and `time.monotonic()` then.
         self.latest: dict[str, tuple[Frame, View, float]] = {}
-        self._given_s: dict[str, float] = {}
         self._refusals: dict[str, str] = {}  # of the server's own cameras' last frames
 
     async def check(self) -> None:
         """Raise the InputError that a rig with these settings would."""
         async with self._engine.rig(self.model, {**self.settings, "cameras": self.mountings}):
             pass
-
-    def mounting(self, update: Update) -> Mapping[str, Any] | None:
-        recent = (name for name in self.mountings if time.monotonic() - self._given_s.get(name, -1e9) < _LEAD_S)
-        first = next(iter(update.result.views))
-        return self.mountings[first] if first == next(recent, first) else None
 
     @contextmanager
     def joining(self) -> Iterator[Guest]:
@@ -119,7 +112,6 @@ class RigFeed(Feed):
                 await self._opened.aclose()
                 self._fail(error)
                 raise UnavailableError(self.failure) from None
-        self._given_s |= dict.fromkeys(frames, time.monotonic())
         self.latest |= {name: (frames[name], view, time.monotonic()) for name, view in update.result.views.items()}
         self.failure = None
         self.newest.publish(update)

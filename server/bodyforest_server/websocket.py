@@ -4,7 +4,6 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from aiohttp import WSCloseCode, WSMsgType, web
 from pydantic import BaseModel, ValidationError
@@ -23,6 +22,7 @@ from bodyforest_server.web_messages import MapName, Record, pack_maps, result_me
 #: For a client to take in one message. Pings cannot find one that does not read, since they wait behind it.
 SEND_S = 20.0
 _REQUEST_S = 5.0
+_LAST_WORDS_S = 0.25  # between a refusal and the close, at which Godot drops what it has not read
 #: A client hears something at least every two beats, and of a stall at most a beat after `_STALLED_S`.
 _BEAT_S, _STALLED_S = 0.4, 2.0
 _RETRY_S = 0.1  # between looks at a source that is unavailable
@@ -58,6 +58,7 @@ async def serve_results(service: TrackingService, access: Access, http: web.Requ
                 code = WSCloseCode.TRY_AGAIN_LATER if isinstance(error, FullError) else WSCloseCode.POLICY_VIOLATION
                 async with asyncio.timeout(SEND_S):
                     await websocket.send_json({"type": "status", "problem": str(error)})
+                    await asyncio.sleep(_LAST_WORDS_S)
                     await websocket.close(code=code)
     finally:
         if transport and transport.get_write_buffer_size():
@@ -176,7 +177,7 @@ class _Stream:
         return pack_maps(self._request.maps, update.result, frame, camera, mounting if self._request.upright else None)
 
 
-def _camera_records(rig: RigFeed) -> dict[str, dict[str, Any]]:
+def _camera_records(rig: RigFeed) -> dict[str, Record]:
     records: dict[str, Record] = {name: {"live": False, "camera_to_world": None} for name in rig.mountings}
     for name, (_, view, given_s) in rig.latest.items():
         is_live = time.monotonic() - given_s < _LIVE_S

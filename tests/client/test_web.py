@@ -142,9 +142,14 @@ def test_the_godot_script_and_the_manuals_example(guarded, tmp_path):
     shutil.copy(ROOT / "tests/support/godot_harness.gd", tmp_path)
     (tmp_path / "example.gd").write_text(example("gdscript"))
     (tmp_path / "project.godot").write_text("config_version=4\n")
-    arguments = [GODOT, "--path", tmp_path, "--time-scale", "3", "--script", "godot_harness.gd"]
+    arguments = [GODOT, "--path", tmp_path, "--time-scale", "2", "--script", "godot_harness.gd"]
     with closing(Cable(guarded.http_url)) as cable, (tmp_path / "output").open("w") as output:
-        environment = os.environ | {"URL": cable.url.replace("http", "ws") + "/results", "HOME": str(tmp_path), "LANG": "en_US", "LC_ALL": ""}
+        environment = os.environ | {
+            "URL": cable.url.replace("http", "ws") + "/results",
+            "HOME": str(tmp_path),
+            "LANG": "en_US",
+            "LC_ALL": "",
+        }
         with subprocess.Popen(arguments, env=environment, stdout=output, stderr=subprocess.PIPE, text=True) as godot:
             try:
                 for _ in range(3):

@@ -89,6 +89,10 @@ def test_a_silhouette_stays_with_its_id_when_the_maps_numbers_swap():
     first = replace(result(person(7), person(300)), person_map=np.array([[1, 0, 2]], np.uint8))
     second = replace(result(person(300), person(7)), person_map=np.array([[2, 0, 1]], np.uint8))
     for one in (first, second):
-        assert [one.silhouette(person_id).tolist() for person_id in (7, 300, 1)] == [[[1, 0, 0]], [[0, 0, 1]], [[0] * 3]]
+        assert [one.silhouette(person_id).tolist() for person_id in (7, 300, 1)] == [
+            [[1, 0, 0]],
+            [[0, 0, 1]],
+            [[0] * 3],
+        ]
     with pytest.raises(InputError, match="maps"):
         replace(first, person_map=np.zeros((0, 0), np.uint8)).silhouette(7)

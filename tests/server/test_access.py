@@ -122,8 +122,15 @@ def test_an_allowed_origin_is_admitted_alone_and_still_needs_the_token(caplog):
     with serving(access=access, sources={"one": ServedSource(PluggableCamera())}) as server:
         assert first_message(server, {"token": "sesame"}, "http://localhost:8000")["type"] == "info"
         assert "token" in first_message(server, {}, "http://localhost:8000")["problem"]
-        for origin in ("http://localhost:8001", "https://localhost:8000", "http://localhost:8000.other.example", "null"):
-            assert [status(server, path, Origin=origin) for path in ("/results", "/info", "/bodyforest.js")] == [403] * 3
+        for origin in (
+            "http://localhost:8001",
+            "https://localhost:8000",
+            "http://localhost:8000.other.example",
+            "null",
+        ):
+            assert [status(server, path, Origin=origin) for path in ("/results", "/info", "/bodyforest.js")] == [
+                403
+            ] * 3
     assert caplog.text.count("'http://localhost:8001'; if it is yours, name it with --allow-origin") == 1
 
 
@@ -136,7 +143,9 @@ def test_an_origin_as_users_write_it():
     }.items():
         assert origin_of(text) == origin
     for text, named in {
-        **dict.fromkeys(("*", "", "localhost:8000", "http://*.example", "http://a:b", "http://a,http://b"), "no origin"),
+        **dict.fromkeys(
+            ("*", "", "localhost:8000", "http://*.example", "http://a:b", "http://a,http://b"), "no origin"
+        ),
         **dict.fromkeys(("null", "file:///game.html"), "serve your page over HTTP"),
         "http://localhost:8000/game.html": "give only http://localhost:8000$",
     }.items():
@@ -155,7 +164,9 @@ def test_tls_with_a_token_and_no_viewer(pem):
             ):
                 client.info()
         trusting = ssl.create_default_context(cafile=pem / "ca.pem")
-        codes = [status(server, path, trusting, Authorization="Bearer sesame") for path in ("/metrics", "/", "/results")]
+        codes = [
+            status(server, path, trusting, Authorization="Bearer sesame") for path in ("/metrics", "/", "/results")
+        ]
         assert (server.http_url[:6], codes) == ("https:", [200, 404, 404])
 
 

@@ -139,7 +139,10 @@ def test_hands_are_listed_and_drawn(page):
 
 def test_postures_events_warnings_and_a_missing_floor_are_shown_as_text(page):
     more = {"floor": None, "warnings": (MARKUP,)}
-    with results_edited(lambda one: replace(with_an_event(one), **more)), serving(sources={"one": slow_camera()}) as server:
+    with (
+        results_edited(lambda one: replace(with_an_event(one), **more)),
+        serving(sources={"one": slow_camera()}) as server,
+    ):
         shown(page, server.http_url)
         expect(page.locator(".people li")).to_contain_text("#1sitting, 2.0 m away")
         expect(page.locator(".events li")).to_contain_text([f"#1{MARKUP}"] * 8)
@@ -172,7 +175,9 @@ def test_a_rigs_cameras_are_listed_drawn_and_chosen(page):
 def test_a_far_skeleton_is_hidden_by_a_near_person(page):
     def with_another_behind(result):  # whose arms alone show on either side of the slab
         near = result.people[0]
-        far = replace(near, id=2, positions=near.positions + near.positions[0] * np.float32(0.5), tracked=np.ones(20, bool))
+        far = replace(
+            near, id=2, positions=near.positions + near.positions[0] * np.float32(0.5), tracked=np.ones(20, bool)
+        )
         return replace(result, people=(near, far))
 
     with results_edited(with_another_behind), serving(sources={"one": slow_camera()}) as server:

@@ -155,7 +155,9 @@ def test_a_lost_camera_is_named_and_awaited_on_the_same_socket(server):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_a_wrong_request_is_named_and_ends_the_socket(server, request_, named):
+def test_a_wrong_request_is_named_and_ends_the_socket(server, request_, named, monkeypatch):
+    monkeypatch.setattr("bodyforest_server.websocket._LAST_WORDS_S", 0)
+
     async def ask():
         async with connected(server, request_) as socket:
             return [message.json() async for message in socket], socket.close_code
