@@ -13,11 +13,13 @@ import grpc
 import pytest
 from support.certificates import write_certificates
 from support.serving import ANY_PORT, PluggableCamera, frame, health, serving, wait_until
+from typer.testing import CliRunner
 
 from bodyforest import InputError
 from bodyforest_client import Client, ServerError, Tls
 from bodyforest_protocol.addresses import Address
 from bodyforest_server.access import Access, origin_of
+from bodyforest_server.cli import app
 from bodyforest_server.commands.options import TokenOptions
 from bodyforest_server.server import Config, ServedSource, Server
 
@@ -117,9 +119,11 @@ def test_host_and_origin(guarded):
             first_message(guarded, {}, origin)
 
 
-def test_an_allowed_origin_is_admitted_alone_and_still_needs_the_token(caplog):
-    access = Access(token="sesame", origins=[origin_of("HTTP://LocalHost:8000/")])
-    with serving(access=access, sources={"one": ServedSource(PluggableCamera())}) as server:
+def test_an_allowed_origin_is_admitted_alone_and_still_needs_the_token(caplog, monkeypatch):
+    configs = []
+    monkeypatch.setattr("bodyforest_server.process.run_server", lambda config, _: configs.append(config))
+    CliRunner().invoke(app, ["serve", "--allow-origin", "HTTP://LocalHost:8000/"], env={"BODYFOREST_TOKEN": "sesame"})
+    with serving(access=configs[0].access, sources={"one": ServedSource(PluggableCamera())}) as server:
         assert first_message(server, {"token": "sesame"}, "http://localhost:8000")["type"] == "info"
         assert "token" in first_message(server, {}, "http://localhost:8000")["problem"]
         for origin in (

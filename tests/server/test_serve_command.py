@@ -70,6 +70,8 @@ def failure(monkeypatch, *arguments):
         (["--source", "demo", "--zone", "1,2"], "--zone takes 6"),
         (["--source", "demo", "--camera-to-world", "0,0,0,1,1,1,1"], "unit quaternion"),
         (["--mirror"], "give a --source"),
+        (["--allow-origin", "*"], "is no origin"),
+        (["--allow-origin", "http://localhost:8000", "--no-viewer"], "--no-viewer turns off"),
         (["--token-file", "/no/such/file"], "/no/such/file: No such file"),
     ],
 )
