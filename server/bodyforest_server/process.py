@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from bodyforest.plausibility import each_fault_logged_once
 from bodyforest_server import memory
+from bodyforest_server.first_run import compiling_on_two_cores
 from bodyforest_server.server import Config, Server
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ _STUCK_S = 4.0
 def run_server(config: Config, work: Callable[[Server], Awaitable[None]]) -> None:
     """Serve while `work` runs. SIGTERM drains the streams, Ctrl-C does not wait, and a second signal kills."""
     memory.keep_freed_buffers()
-    with each_fault_logged_once(), suppress(asyncio.CancelledError):
+    with each_fault_logged_once(), compiling_on_two_cores(), suppress(asyncio.CancelledError):
         asyncio.run(_serve(config, work))
 
 

@@ -43,6 +43,7 @@ def track(
     from bodyforest_protocol import InputError
     from bodyforest_server.commands.frame_progress import frame_progress
     from bodyforest_server.commands.printing import print_result
+    from bodyforest_server.first_run import compiling_on_two_cores
 
     if world_frame and (tracking.rotation or tracking.mirror):
         raise InputError(
@@ -53,6 +54,7 @@ def track(
     with (
         open_source(source, parse_camera(camera), world_frame=world_frame) as opened,
         open_take(opened, Path(source), output or (), maps, pose) as take,
+        compiling_on_two_cores(),
     ):
         tracker = tracking.tracker()
         start = time.perf_counter()
