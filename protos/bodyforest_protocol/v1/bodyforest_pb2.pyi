@@ -833,6 +833,22 @@ class Result(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class CameraErrorsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     PEOPLE_FIELD_NUMBER: builtins.int
     PARTS_FIELD_NUMBER: builtins.int
     PERSON_MAP_FIELD_NUMBER: builtins.int
@@ -850,6 +866,7 @@ class Result(google.protobuf.message.Message):
     VIEWS_FIELD_NUMBER: builtins.int
     EVENTS_FIELD_NUMBER: builtins.int
     TRACKS_GESTURES_FIELD_NUMBER: builtins.int
+    CAMERA_ERRORS_FIELD_NUMBER: builtins.int
     PART_RUNS_FIELD_NUMBER: builtins.int
     PERSON_RUNS_FIELD_NUMBER: builtins.int
     parts: builtins.bytes
@@ -911,6 +928,10 @@ class Result(google.protobuf.message.Message):
         """What people have done since your last result, oldest first. In Watch, those of skipped frames are included."""
 
     @property
+    def camera_errors(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """For a rig: the cameras whose frames were refused, each with the reason. The other cameras carry on."""
+
+    @property
     def part_runs(self) -> global___Runs:
         """In place of `parts`, if the request accepts runs and they are shorter."""
 
@@ -938,11 +959,12 @@ class Result(google.protobuf.message.Message):
         views: collections.abc.Iterable[global___View] | None = ...,
         events: collections.abc.Iterable[global___Event] | None = ...,
         tracks_gestures: builtins.bool = ...,
+        camera_errors: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         part_runs: global___Runs | None = ...,
         person_runs: global___Runs | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["camera", b"camera", "floor", b"floor", "part_runs", b"part_runs", "person_runs", b"person_runs", "schema", b"schema"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["camera", b"camera", "camera_to_world", b"camera_to_world", "events", b"events", "floor", b"floor", "frame_number", b"frame_number", "hands", b"hands", "part_runs", b"part_runs", "parts", b"parts", "people", b"people", "person_map", b"person_map", "person_runs", b"person_runs", "schema", b"schema", "skipped_frames", b"skipped_frames", "stream_id", b"stream_id", "timestamp", b"timestamp", "tracks_gestures", b"tracks_gestures", "tracks_hands", b"tracks_hands", "views", b"views", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["camera", b"camera", "camera_errors", b"camera_errors", "camera_to_world", b"camera_to_world", "events", b"events", "floor", b"floor", "frame_number", b"frame_number", "hands", b"hands", "part_runs", b"part_runs", "parts", b"parts", "people", b"people", "person_map", b"person_map", "person_runs", b"person_runs", "schema", b"schema", "skipped_frames", b"skipped_frames", "stream_id", b"stream_id", "timestamp", b"timestamp", "tracks_gestures", b"tracks_gestures", "tracks_hands", b"tracks_hands", "views", b"views", "warnings", b"warnings"]) -> None: ...
 
 global___Result = Result
 
