@@ -79,7 +79,7 @@ def test_the_viewer_shows_people_and_models_side_by_side_from_its_own_server_alo
         expect(page.locator("#legend [title=left_hand]")).to_have_css(
             "background-color", "rgb({}, {}, {})".format(*hand)
         )
-        assert len({cell.get_attribute("title") for cell in page.locator("#legend i").all()}) == 31
+        assert len(set(page.locator("#legend i").evaluate_all("(all) => all.map((one) => one.title)"))) == 31
 
         slab_middle = (53 + 10) / 160
         for colour in (JOINT_DOTS, [*(hand * 0.9).tolist(), 8]):
@@ -231,8 +231,8 @@ def test_on_a_phone_labels_are_whole_and_fingers_scroll_turn_and_pinch(browser):
     phone = {"viewport": {"width": 390, "height": 700}, "has_touch": True, "is_mobile": True}
     with serving(sources={MARKUP * 3: slow_camera()}) as server, faultless_page(browser, **phone) as page:
         shown(page, server.http_url)
-        fits = "(label) => label.scrollWidth <= label.clientWidth && label.clientHeight < 20"
-        assert [label.evaluate(fits) for label in page.locator("#legend span").all()] == [True] * 16
+        fit = "(labels) => labels.map((one) => one.scrollWidth <= one.clientWidth && one.clientHeight < 20)"
+        assert page.locator("#legend span").evaluate_all(fit) == [True] * 16
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         touches = page.context.new_cdp_session(page)
 

@@ -26,8 +26,8 @@ async function followServer() {
   if (question !== questions) return;
   timer = setTimeout(followServer, ASK_EVERY_MS);
   if (answer.status === 401) return askForToken();
-  if (answer instanceof Error) return panels.length || notice("The server does not answer.");
   byId("login").hidden = true;
+  if (answer instanceof Error) return panels.length || notice("The server does not answer.");
   if (JSON.stringify(answer) !== JSON.stringify(offer)) build(answer);
   arrange();
 }

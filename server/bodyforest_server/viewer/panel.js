@@ -51,6 +51,7 @@ export class Panel {
     if (!text) return;
     say(this.find(".problem"), text.replace(/^(the|no) /, (word) => word[0].toUpperCase() + word.slice(1)));
     this.element.querySelectorAll("[data-figure]").forEach((figure) => (figure.textContent = "-"));
+    this.find(".noun").textContent = "people";
     for (const list of [".people", ".cameras", ".notes"]) this.find(list).replaceChildren();
     this.fresh?.done();
     Object.assign(this, { fresh: null, recent: [] });
