@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from bodyforest_protocol.anatomy import JOINTS
 from bodyforest_protocol.errors import InputError
 from bodyforest_protocol.frames import Camera
-from bodyforest_protocol.poses import Matrix, moved, numbers_in
+from bodyforest_protocol.poses import Matrix, numbers_in
 from bodyforest_protocol.schema import Schema
 
 Floats = NDArray[np.floating[Any]]
@@ -39,11 +39,19 @@ class Readings(NamedTuple):
     def points_m(self) -> NDArray[np.float32]:
         left, top, step, columns, rows = self.grid.tolist()
         own = np.flatnonzero(self.depth_mm[: columns * rows])
-        down, across = np.divmod(own, columns)
-        slopes = self.camera.slopes(np.column_stack([left + across * step, top + down * step]))
-        z_m = self.depth_mm[own, None] / 1000
-        points_m = moved(np.hstack([slopes * z_m, z_m]), self.sensor_to_results).astype(np.float32)
-        return np.asarray(points_m[~np.isnan(slopes[:, 0])])
+        rays = np.ones((len(own), 3), np.float32)  # for now their column and row in the grid, and 1
+        rays[:, 1], rays[:, 0] = np.divmod(own, columns)
+        camera, turn = self.camera, self.sensor_to_results[:3, :3]
+        if camera.is_pinhole:  # whose rays are linear in the pixels
+            across, down = (step, 0, left - camera.cx), (0, step, top - camera.cy)
+            turn = turn @ (np.array([across, down, (0, 0, 1)]) / [[camera.fx], [camera.fy], [1]])
+        else:
+            rays[:, :2] = camera.slopes(rays[:, :2] * step + (left, top))
+            has_ray = ~np.isnan(rays[:, 0])
+            rays, own = rays[has_ray], own[has_ray]
+        points_m: NDArray[np.float32] = (rays * self.depth_mm[own, None]) @ (turn.T / 1000).astype(np.float32)
+        points_m += self.sensor_to_results[:3, 3].astype(np.float32)
+        return points_m
 
 
 @lru_cache(16)

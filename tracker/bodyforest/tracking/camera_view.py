@@ -86,13 +86,14 @@ class CameraView:
         self.backend_seconds = time.perf_counter() - detecting
         found = _checked(found, upright, self._schema)
 
-        if people and self._pose is None:
-            compile_kernels(self._schema)
+        is_first = self._pose is None
         last, self._pose, self._timestamp = self._pose or pose, pose, frame.timestamp
         has_moved = last is not pose and max(map(math.dist, pose.rows, last.rows, strict=True)) > _MOVING_PER_S * step_s
         floor, motion = self.room.update(upright, found, step_s, pose), None
         if people and pose is NO_POSE:
             motion = self._odometry.update(upright, found.person_map, self.room, step_s)
+        if people and is_first:
+            compile_kernels(self._schema)
         candidates = Candidates(found.confidences, pose.lifted(found.positions_m), found.joint_confidences)
         return Sight(frame, upright, pose, elapsed_s, found, candidates, floor, has_moved, motion)
 
