@@ -11,7 +11,7 @@ from support.models import SCHEMAS, random_look, random_model
 from bodyforest_kernels.cuda.compile import compile_cubin
 from bodyforest_kernels.cuda.device import Launch
 from bodyforest_models import KINDS
-from bodyforest_models.backends.cuda import FramePipeline, WindowPipeline
+from bodyforest_models.backends.cuda import CudaBackend, FramePipeline
 from bodyforest_protocol import Camera
 
 pytest.importorskip("cupy")
@@ -25,8 +25,10 @@ def test_every_kernel_compiles_and_fits(capability):
     if capability == 75:
         models += [make(np.random.default_rng(0)) for make in EXTREME_MODELS.values()]
         models += [random_model(kind, schema=one) for one in SCHEMAS.values() for kind in ("structured", "dndf")]
-    pipelines = [FramePipeline(EmulatedDevice(), model, Camera(8, 8, 9, 9, 4, 4)) for model in models]
-    steps = [step for one in (*pipelines, WindowPipeline(EmulatedDevice(), random_look())) for step in one.steps]
+    camera = Camera(8, 8, 9, 9, 4, 4)
+    steps = [step for model in models for step in FramePipeline(EmulatedDevice(), model, camera).steps]
+    look = CudaBackend(random_look(), EmulatedDevice()).camera_pipeline(camera)
+    steps += [*look.look_steps(2), *look.paint_steps(2)]
     reports = {}
     for step in steps:
         if isinstance(step, Launch):

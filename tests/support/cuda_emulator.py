@@ -1,9 +1,9 @@
 """A stand-in for `bodyforest_kernels.cuda.device.Device` that runs the kernels' own source on the CPU.
 
 g++ compiles each `.cu` file against cuda_runtime.hpp, and each CUDA thread is a fibre. It is stricter than a GPU:
-fresh and shared memory are poisoned, arrays end at an unreadable page, alignment and argument types are checked, and
-blocks, warps and lanes take turns in both orders. It says nothing of speed, or of the three instructions in
-intrinsics.cuh, which it replaces.
+fresh and shared memory are poisoned, arrays end at an unreadable page, alignment and argument types are checked,
+blocks, warps and lanes take turns in both orders, and work that is started is done only when someone waits for it. It
+says nothing of speed, or of the three instructions in intrinsics.cuh, which it replaces.
 """
 
 import ctypes
@@ -15,13 +15,14 @@ import shutil
 import subprocess
 import sys
 import threading
+import weakref
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from bodyforest_kernels.cuda.device import Copy, Device
+from bodyforest_kernels.cuda.device import Copy, Device, Graph
 from bodyforest_kernels.cuda.driver import require_gpu
 from bodyforest_protocol import UnavailableError
 
@@ -42,6 +43,7 @@ _LETTERS = {
     "f8": "d",
 }
 _ONE_LAUNCH_AT_A_TIME = threading.Lock()
+_PINNED = weakref.WeakValueDictionary()
 
 
 def _no_gpu():
@@ -105,23 +107,41 @@ class EmulatedArray(np.ndarray):
     """Device memory, told apart from the host's as on a GPU."""
 
 
+def _guarded(shape, dtype):
+    count = int(np.prod(shape))
+    size = -(-count * np.dtype(dtype).itemsize // 16) * 16
+    end = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
+    memory[:end] = 0xFF
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + end), mmap.PAGESIZE, 0) == 0
+    return memory[end - size : end].view(dtype)[:count].reshape(shape)
+
+
+def _is_pinned(array):
+    return type(array) is np.ndarray and id(array.base) in _PINNED
+
+
 class EmulatedDevice(Device):
     def __init__(self):
-        self.name = "emulator"
+        self.name, self._queued = "emulator", []
 
     def empty(self, shape, dtype):
-        count = int(np.prod(shape))
-        size = -(-count * np.dtype(dtype).itemsize // 16) * 16
-        end = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
-        memory = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
-        memory[:end] = 0xFF
-        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + end), mmap.PAGESIZE, 0) == 0
-        return memory[end - size : end].view(dtype)[:count].reshape(shape).view(EmulatedArray)
+        return _guarded(shape, dtype).view(EmulatedArray)
 
     def pinned(self, size_bytes):
-        return np.full(size_bytes, 0xFF, np.uint8)
+        memory = _guarded(size_bytes, np.uint8)
+        _PINNED[id(memory.base)] = memory.base
+        return memory
+
+    def load(self, steps):
+        """Each kernel is compiled when it is first run."""
+
+    def start(self, copy):
+        assert _is_pinned(copy.source)
+        self._queued.append(copy)
 
     def run(self, steps):
+        steps, self._queued = [*self._queued, *steps], []
         for step in steps:
             if isinstance(step, Copy):
                 assert isinstance(step.target, EmulatedArray) != isinstance(step.source, EmulatedArray)
@@ -133,21 +153,24 @@ class EmulatedDevice(Device):
                     _launch(step)
 
     def record(self, steps):
-        return partial(self.run, tuple(steps))
+        return Graph(lambda: self._queued.extend(steps), partial(self.run, ()), tuple(steps))
 
 
 def _launch(step):
     runtime, module, name = _runtime(), _module(step.kernel.source), step.kernel.name
     values, letters = [], ""
-    for argument in step.typed_arguments:
-        if isinstance(argument, np.generic):
+    for given, argument in zip(step.arguments, step.typed_arguments, strict=True):
+        if _is_pinned(given):
+            values.append(np.array(argument))
+            letters += "p"
+        elif isinstance(argument, np.generic) and not isinstance(given, np.ndarray):
             values.append(np.array(argument))
             letters += _LETTERS[argument.dtype.str[1:]]
         elif argument is None or (isinstance(argument, EmulatedArray) and argument.flags.c_contiguous):
             values.append(np.array(0 if argument is None else argument.ctypes.data, np.uintp))
             letters += "p"
         else:
-            raise KernelFault(f"{name} was given a {type(argument).__name__} that is not contiguous device memory")
+            raise KernelFault(f"{name} was given a {type(given).__name__} that is not contiguous device memory")
     signature = module[f"signature_{name}"]
     signature.restype = ctypes.c_char_p
     if signature().decode() != letters:

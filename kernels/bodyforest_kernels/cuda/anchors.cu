@@ -2,6 +2,7 @@
 //
 // The reference finds one anchor after another, each by four passes over all the votes. Here mean shift runs from every
 // draw at once, a block each, and the serial part that remains is a choice among the draws.
+#include "batch.cuh"
 #include "modes.cuh"
 #include "work.cuh"
 
@@ -15,7 +16,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     weigh_cells(const unsigned short* work_mm, int rows, int columns, const unsigned char* __restrict__ alive,
                 const float* __restrict__ parts, const float4* __restrict__ votes, const float* __restrict__ y_slopes,
                 const float* __restrict__ x_slopes, const float* __restrict__ cell_area, float max_background,
-                float4* sights, float4* cell_votes, unsigned short* labels, Tally* block_tallies) {
+                float4* sights, float4* cell_votes, unsigned short* labels, Tally* block_tallies, int apart_bytes) {
+    move_to_own_image(apart_bytes, work_mm, alive, parts, votes, y_slopes, x_slopes, cell_area, sights, cell_votes,
+                      labels, block_tallies);
     int cell = blockIdx.x * THREADS + threadIdx.x, row = cell / columns, column = cell % columns;
     float4 point = {0, 0, 0, -1};
     if (row < rows) {
@@ -38,7 +41,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 // Lists the foreground cells and their votes in ascending order, and draws from the votes.
 extern "C" __global__ void __launch_bounds__(THREADS)
     gather_cells(int cells, const float4* __restrict__ cell_votes, const Tally* __restrict__ block_tallies,
-                 int* listed_cells, float4* listed_votes, float4* drawn, Tally* tally) {
+                 int* listed_cells, float4* listed_votes, float4* drawn, Tally* tally, int apart_bytes) {
+    move_to_own_image(apart_bytes, cell_votes, block_tallies, listed_cells, listed_votes, drawn, tally);
     int cell = blockIdx.x * THREADS + threadIdx.x;
     float4 point = cell < cells ? cell_votes[cell] : make_float4(0, 0, 0, -1);
     Tally before = {}, own;
@@ -64,7 +68,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 // A block for each draw: its density among the draws, and where mean shift from it ends.
 extern "C" __global__ void __launch_bounds__(THREADS)
     shift_draws(const Tally* __restrict__ tally, const float4* __restrict__ listed_votes,
-                const float4* __restrict__ drawn, float sharpness, float min_mass, float* densities, float4* ends) {
+                const float4* __restrict__ drawn, float sharpness, float min_mass, float* densities, float4* ends,
+                int apart_bytes) {
+    move_to_own_image(apart_bytes, tally, listed_votes, drawn, densities, ends);
     float density = 0;
     if (tally->mass) {
         float4 start = drawn[blockIdx.x];
@@ -133,7 +139,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
                  const float4* __restrict__ listed_votes, const float4* __restrict__ sights, const float4* parts,
                  const float4* __restrict__ drawn, const float* __restrict__ densities, const float4* __restrict__ ends,
                  float member_radius_m, float4* all_anchors, unsigned short* labels, int2* memberships,
-                 int* block_counts) {
+                 int* block_counts, int apart_bytes) {
+    move_to_own_image(apart_bytes, tally, listed_cells, listed_votes, sights, parts, drawn, densities, ends,
+                      all_anchors, labels, memberships, block_counts);
     __shared__ float4 anchors[MAX_CANDIDATES], near_ends[ANCHOR_SAMPLES];
     __shared__ int anchor_count, warp_counts[THREADS / WARP][MAX_CANDIDATES];
     int place = blockIdx.x * THREADS + threadIdx.x, listed = tally->cells;
@@ -188,7 +196,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                  const float4* __restrict__ sights, const float4* __restrict__ parts, const float4* __restrict__ votes,
                  const float* __restrict__ vote_gains, float part_share, float part_floor, float part_pull,
                  const float* __restrict__ cell_area, int cells, int2* spans, float4* __restrict__ joint_points,
-                 float* __restrict__ part_areas) {
+                 float* __restrict__ part_areas, int apart_bytes) {
+    move_to_own_image(apart_bytes, tally, listed_cells, memberships, block_counts, sights, parts, votes, cell_area,
+                      spans, joint_points, part_areas);
     constexpr int SLICES = PART_COUNT / 4;
     __shared__ int totals[MAX_CANDIDATES], earlier[MAX_CANDIDATES];
     int place = blockIdx.x * THREADS + threadIdx.x, listed = tally->cells, slice = blockIdx.y;

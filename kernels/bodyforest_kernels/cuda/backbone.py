@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bodyforest_kernels.cuda.batch import APART_BYTES
 from bodyforest_kernels.cuda.defines import kernel
-from bodyforest_kernels.cuda.device import WARP, Device, DeviceArray, Launch, blocks_for
+from bodyforest_kernels.cuda.device import WARP, DeviceArray, Launch, Memory, blocks_for
 from bodyforest_kernels.cuda.image import Features
 from bodyforest_kernels.structures import Backbone, Conv
 from bodyforest_kernels.structures.backbone import CHANNEL_MULTIPLE, INPUT_CHANNELS, RANGE_CODES, STEP_CODES
@@ -47,7 +48,12 @@ def _pack_codes(_: Backbone) -> tuple[NDArray[Any], ...]:
     return STEP_CODES, RANGE_CODES
 
 
-def _convolve(device: Device, layer: Conv, source: DeviceArray, target: DeviceArray) -> Launch:
+def code_tables(memory: Memory, backbone: Backbone) -> tuple[DeviceArray, ...]:
+    """What `encode_cell` of encoding.cuh reads."""
+    return memory.constants(backbone, _pack_codes)
+
+
+def _convolve(memory: Memory, layer: Conv, source: DeviceArray, target: DeviceArray) -> Launch:
     tiles, shares, steps, strips = _Tiling.of(layer)
     outputs, side, _, inputs = layer.weights.shape
     rows, columns, _ = target.shape
@@ -57,29 +63,37 @@ def _convolve(device: Device, layer: Conv, source: DeviceArray, target: DeviceAr
         ),
         (blocks_for(rows * columns, strips * _STRIP_CELLS), outputs // (tiles * _TILE_OUTPUTS)),
         (WARP, shares, strips),
-        (source, *source.shape[:2], layer.stride, *device.constants(layer, _pack_conv), *target.shape, target),
+        (
+            source,
+            *source.shape[:2],
+            layer.stride,
+            *memory.constants(layer, _pack_conv),
+            *target.shape,
+            target,
+            APART_BYTES,
+        ),
     )
 
 
 def _over_vectors(name: str, target: DeviceArray, *arguments: object) -> Launch:
     blocks = blocks_for(target.size // CHANNEL_MULTIPLE, _THREADS)
-    return Launch(kernel("tensors.cu", name), (blocks,), (_THREADS,), (*arguments, target))
+    return Launch(kernel("tensors.cu", name), (blocks,), (_THREADS,), (*arguments, target, APART_BYTES))
 
 
-def encode(device: Device, features: Features, backbone: Backbone) -> tuple[Launch, DeviceArray]:
+def encode(memory: Memory, features: Features, backbone: Backbone) -> tuple[Launch, DeviceArray]:
     """The launch, and the backbone's input that it leaves."""
-    encoded = device.empty((*features.alive.shape, INPUT_CHANNELS), np.uint8)
-    return _over_vectors("encode", encoded, *features.work_arguments, *device.constants(backbone, _pack_codes)), encoded
+    encoded = memory.empty((*features.alive.shape, INPUT_CHANNELS), np.uint8)
+    return _over_vectors("encode", encoded, *features.work_arguments, *code_tables(memory, backbone)), encoded
 
 
-def run_backbone(device: Device, encoded: DeviceArray, backbone: Backbone) -> tuple[list[Launch], DeviceArray]:
+def run_backbone(memory: Memory, encoded: DeviceArray, backbone: Backbone) -> tuple[list[Launch], DeviceArray]:
     """The launches, and the channels that they leave."""
     tensors, steps = [encoded], []
     for layer, (level, channels) in zip(backbone.layers, backbone.tensors[1:], strict=True):
         shape = [blocks_for(side, 1 << level) for side in encoded.shape[:2]]
-        source, target = tensors[layer.source], device.empty((*shape, channels), np.uint8)
+        source, target = tensors[layer.source], memory.empty((*shape, channels), np.uint8)
         if isinstance(layer, Conv):
-            steps.append(_convolve(device, layer, source, target))
+            steps.append(_convolve(memory, layer, source, target))
         else:
             vectors = channels // CHANNEL_MULTIPLE
             steps.append(_over_vectors("add_upsampled", target, source, tensors[layer.coarse], *shape, vectors))

@@ -3,6 +3,7 @@
 // A warp makes one cell, and lane i owns joint i, and parts i and i + 32.
 // The half-precision weights are stored so that a lane's 16-byte load is all its own and the warp's loads lie in a row:
 // (leaf, 8 channels, part) and (leaf, 2 channels, joint).
+#include "batch.cuh"
 #include "collectives.cuh"
 #include "linear.cuh"
 
@@ -80,7 +81,8 @@ __device__ inline void store(Blend blend, int cell, float* parts, float4* votes)
 
 extern "C" __global__ void __launch_bounds__(THREADS, 3)
     crisp_leaves(int cells, const unsigned char* alive, const uint4* channels, int trees, LEAF_PARAMETERS,
-                 const int* reached, float* parts, float4* votes) {
+                 const int* reached, float* parts, float4* votes, int apart_bytes) {
+    move_to_own_image(apart_bytes, alive, channels, reached, parts, votes);
     int cell = blockIdx.x * (THREADS / WARP) + warp_index();
     if (cell >= cells || !alive[cell]) return;
     int leaf_of_tree = lane_index() < trees ? reached[lane_index() * cells + cell] : 0;
@@ -95,7 +97,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 3)
 extern "C" __global__ void __launch_bounds__(THREADS, 3)
     soft_leaves(int cells, const unsigned char* alive, const uint4* channels, int trees, LEAF_PARAMETERS,
                 const int* __restrict__ links, const uint4* weights, const int* bias, const float* __restrict__ scales,
-                float min_reach, float* parts, float4* votes) {
+                float min_reach, float* parts, float4* votes, int apart_bytes) {
+    move_to_own_image(apart_bytes, alive, channels, parts, votes);
     static_assert(MAX_SOFT_DEPTH < WARP);
     int cell = blockIdx.x * (THREADS / WARP) + warp_index();
     if (cell >= cells || !alive[cell]) return;

@@ -14,6 +14,10 @@ OPTIONS = ("--std=c++17",)
 _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 
 
+class Double(float):
+    """A define in double precision. Other floats become single."""
+
+
 @dataclass(frozen=True, eq=False)
 class Kernel:
     """An `extern "C" __global__` function. Each define is a number, or an array that becomes an initialiser list."""
@@ -34,6 +38,8 @@ class Kernel:
 def _literal(value: Any) -> str:
     if np.ndim(value):
         return "{" + ", ".join(map(_literal, value)) + "}"
+    if isinstance(value, Double):
+        return f"({float(value)!r})"
     return f"({float(value)!r}f)" if isinstance(value, float | np.floating) else f"({int(value)})"
 
 

@@ -6,6 +6,7 @@
 //
 // The layers are so small that their time is the latency of memory. So SHARES warps (threadIdx.y) divide the steps, and
 // each asks for all of its operands before it uses any: a layer waits for memory once.
+#include "batch.cuh"
 #include "intrinsics.cuh"
 
 constexpr int CHUNKS_A_TAP = INPUTS / 16, CHUNKS = SIDE * SIDE * CHUNKS_A_TAP;
@@ -15,7 +16,8 @@ constexpr int LANE_OUTPUTS = 2 * TILES;  // in a row in memory, by the order in 
 extern "C" __global__ void __launch_bounds__(32 * SHARES * STRIPS, 1)
     convolve(const uint4* __restrict__ source, int source_rows, int source_columns, int stride,
              const uint4* __restrict__ weights, const int* __restrict__ bias, const float* __restrict__ scales,
-             int rows, int columns, int outputs, unsigned char* __restrict__ target) {
+             int rows, int columns, int outputs, unsigned char* __restrict__ target, int apart_bytes) {
+    move_to_own_image(apart_bytes, source, target);
     int lane = threadIdx.x, share = SHARES > 1 ? threadIdx.y : 0, strip = threadIdx.z;
     int first_cell = (blockIdx.x * STRIPS + strip) * 16 + lane / 4;
     int first_output = (blockIdx.y * 4 + lane % 4) * LANE_OUTPUTS;

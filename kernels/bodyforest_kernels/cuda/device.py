@@ -1,11 +1,11 @@
-"""One stream on the GPU: its memory, and the steps that it runs. Every call returns with the stream idle."""
+"""One stream on the GPU: its memory, and the steps that it runs. Only `start` leaves the stream at work."""
 
 import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple, Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,6 +19,8 @@ from bodyforest_protocol.errors import how_to_install
 #: A contiguous CuPy array.
 DeviceArray = Any
 WARP = 32
+#: In bytes, of arrays that share a buffer.
+ALIGNMENT = 256
 
 # Loading a module may wait for the whole GPU, which would break another thread's capture.
 _LOADING = threading.Lock()
@@ -29,7 +31,10 @@ _constants: WeakKeyDictionary[Any, dict[object, tuple[DeviceArray, ...]]] = Weak
 
 @dataclass(frozen=True, eq=False)
 class Launch:
-    """Arguments are device arrays, None for a null pointer, `int` and `float` for C's, or NumPy scalars."""
+    """One run of a kernel.
+
+    Arguments are device arrays, pinned arrays, None for a null pointer, `int` and `float` for C's, or NumPy scalars.
+    """
 
     kernel: Kernel
     blocks: tuple[int, ...]
@@ -40,6 +45,7 @@ class Launch:
     @property
     def typed_arguments(self) -> tuple[Any, ...]:
         c_types: dict[type, Callable[[Any], Any]] = {int: np.int32, bool: np.int32, float: np.float32}
+        c_types[np.ndarray] = lambda pinned: np.uint64(address(pinned))  # The GPU sees it at the host's address.
         return tuple(c_types[type(one)](one) if type(one) in c_types else one for one in self.arguments)
 
 
@@ -52,6 +58,30 @@ class Copy:
 
 
 Step = Launch | Copy
+
+
+class Graph(NamedTuple):
+    """Recorded steps. Calling it runs them and waits."""
+
+    start: Callable[[], None]
+    wait: Callable[[], None]
+    steps: tuple[Step, ...]  # which keep their arrays alive
+
+    def __call__(self) -> None:
+        self.start()
+        self.wait()
+
+
+class Memory(Protocol):
+    """Where launches get their arrays: a `Device`, or a `Batch` on one."""
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray: ...
+
+    def upload(self, array: NDArray[Any]) -> DeviceArray: ...
+
+    def constants[Owner](
+        self, owner: Owner, pack: Callable[[Owner], Sequence[NDArray[Any]]]
+    ) -> tuple[DeviceArray, ...]: ...
 
 
 def blocks_for(count: int, per_block: int) -> int:
@@ -91,7 +121,7 @@ class Device:
             raise UnavailableError(f"the GPU's memory is full: {_one_line(error)}") from error
 
     def pinned(self, size_bytes: int) -> NDArray[np.uint8]:
-        """Host memory that the GPU copies to and from directly."""
+        """Host memory that the GPU copies to and from directly, and that kernels may read and write."""
         return np.frombuffer(self._cupy.cuda.alloc_pinned_memory(size_bytes), np.uint8, size_bytes)
 
     def upload(self, array: NDArray[Any]) -> DeviceArray:
@@ -116,30 +146,30 @@ class Device:
 
     def run(self, steps: Sequence[Step]) -> None:
         with self._cupy.cuda.Device(0):
-            self._enqueue(steps, self._load(steps))
+            self._enqueue(steps, self.load(steps))
             self.stream.synchronize()
 
-    def record(self, steps: Sequence[Step]) -> Callable[[], None]:
-        """A function that runs the steps as one CUDA graph and waits for them."""
+    def start(self, copy: Copy) -> None:
+        """Queue a copy, without waiting for it. Its pinned array must be left alone until something has waited."""
+        self._enqueue([copy], [None])
+
+    def record(self, steps: Sequence[Step]) -> Graph:
         stream = self.stream
         with self._cupy.cuda.Device(0):
-            functions = self._load(steps)
+            functions = self.load(steps)
             with _LOADING:
                 stream.begin_capture()
                 try:
                     self._enqueue(steps, functions)
                 finally:
                     graph = stream.end_capture()
+        return Graph(partial(graph.launch, stream), stream.synchronize, tuple(steps))
 
-        def replay(_arrays_in_use: object = tuple(steps)) -> None:
-            graph.launch(stream)
-            stream.synchronize()
-
-        return replay
-
-    def _load(self, steps: Sequence[Step]) -> list[Any]:
+    def load(self, steps: Sequence[Step]) -> list[Any]:
+        """Compile the steps' kernels, if that is still to do. Gives each step's function, and None for a copy."""
         try:
-            return [_function(step.kernel) if isinstance(step, Launch) else None for step in steps]
+            with self._cupy.cuda.Device(0):
+                return [_function(step.kernel) if isinstance(step, Launch) else None for step in steps]
         except Exception as error:  # CuPy has no common type for a missing NVRTC, missing headers or an old driver.
             raise UnavailableError(f"CuPy cannot compile kernels ({_one_line(error)}); {self._remedy}") from error
 
@@ -153,7 +183,7 @@ class Device:
             elif size := step.source.nbytes:
                 # CuPy's own copies refuse to be captured.
                 kind = runtime.memcpyHostToDevice if isinstance(step.source, np.ndarray) else runtime.memcpyDeviceToHost
-                runtime.memcpyAsync(_address(step.target), _address(step.source), size, kind, self.stream.ptr)
+                runtime.memcpyAsync(address(step.target), address(step.source), size, kind, self.stream.ptr)
 
 
 def _function(kernel: Kernel) -> Any:
@@ -164,7 +194,7 @@ def _function(kernel: Kernel) -> Any:
     return _functions[key]
 
 
-def _address(array: Any) -> int:
+def address(array: Any) -> int:
     return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
 
 

@@ -1,4 +1,5 @@
 // Each candidate's joints, and the judge's view of them. Arrays of members are as `sort_members` leaves them.
+#include "batch.cuh"
 #include "modes.cuh"
 
 __constant__ int parents[] = PARENT_JOINTS;
@@ -8,7 +9,8 @@ __constant__ int parents[] = PARENT_JOINTS;
 extern "C" __global__ void __launch_bounds__(THREADS)
     find_joints(const int2* __restrict__ spans, const float4* __restrict__ anchors,
                 const float4* __restrict__ joint_points, const float* __restrict__ part_areas, int cells,
-                float sharpness, float4* joints, float* sums) {
+                float sharpness, float4* joints, float* sums, int apart_bytes) {
+    move_to_own_image(apart_bytes, spans, anchors, joint_points, part_areas, joints, sums);
     static_assert(JOINT_SAMPLES == WARP);
     __shared__ float4 drawn[JOINT_SAMPLES];
     int candidate = blockIdx.y, joint = blockIdx.x, first = spans[candidate].x, members = spans[candidate].y;
@@ -68,7 +70,9 @@ __device__ inline float dot(const float* weights, const float* values, int count
 extern "C" __global__ void __launch_bounds__(WARP * JUDGE_WARPS, 1)
     judge(const int2* __restrict__ spans, const float4* __restrict__ anchors, const float4* __restrict__ joints,
           const float* __restrict__ sums, const float* hidden, const float* __restrict__ hidden_bias,
-          const float* output, const float* __restrict__ output_bias, float* ratings, float3* positions_m) {
+          const float* output, const float* __restrict__ output_bias, float* ratings, float3* positions_m,
+          float* seen_traits, int apart_bytes) {
+    move_to_own_image(apart_bytes, spans, anchors, joints, sums, ratings, positions_m, seen_traits);
     __shared__ float traits[TRAIT_COUNT + UNITS];
     int candidate = blockIdx.x, lane = lane_index(), row = warp_index();
     ratings += candidate * (1 + JOINT_COUNT);
@@ -95,6 +99,8 @@ extern "C" __global__ void __launch_bounds__(WARP * JUDGE_WARPS, 1)
         }
     }
     __syncthreads();
+    for (int i = threadIdx.x; i < TRAIT_COUNT; i += WARP * JUDGE_WARPS)
+        seen_traits[candidate * TRAIT_COUNT + i] = traits[i];
 #pragma unroll
     for (int first = 0; first < UNITS; first += JUDGE_WARPS) {
         int unit = min(first + row, UNITS - 1);

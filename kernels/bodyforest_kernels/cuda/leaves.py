@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bodyforest_kernels.cuda.batch import APART_BYTES
 from bodyforest_kernels.cuda.defines import kernel, padded_counts, schema_defines
-from bodyforest_kernels.cuda.device import WARP, Device, DeviceArray, Launch, blocks_for
+from bodyforest_kernels.cuda.device import WARP, DeviceArray, Launch, Memory, blocks_for
 from bodyforest_kernels.cuda.image import Features
 from bodyforest_kernels.cuda.walk import pack_splits, walk
 from bodyforest_kernels.grid import CELL_PX
@@ -45,28 +46,30 @@ def _pack_scales(splits: LinearSplits) -> tuple[NDArray[Any], ...]:
     return (splits.scales,)
 
 
-def run_head(device: Device, features: Features, head: Head, schema: Schema) -> tuple[list[Launch], GridEvidence]:
+def run_head(memory: Memory, features: Features, head: Head, schema: Schema) -> tuple[list[Launch], GridEvidence]:
     cells, leaves, trees = int(features.alive.size), head.leaves, head.trees.count
     parts, joints = padded_counts(schema)
-    evidence = GridEvidence(device.empty((cells, parts), np.float32), device.empty((cells, joints, 4), np.float32))
+    evidence = GridEvidence(memory.empty((cells, parts), np.float32), memory.empty((cells, joints, 4), np.float32))
 
     def launch(file: str, name: str, defines: dict[str, int], *arguments: object) -> Launch:
         compiled = kernel(file, name, THREADS=_THREADS, **defines, **schema_defines(schema))
-        return Launch(compiled, (blocks_for(cells, _THREADS // WARP),), (_THREADS,), (*arguments, *evidence))
+        return Launch(
+            compiled, (blocks_for(cells, _THREADS // WARP),), (_THREADS,), (*arguments, *evidence, APART_BYTES)
+        )
 
     if isinstance(leaves, ChannelLeaves):
         defines = {"CHANNELS": leaves.vote_weights.shape[1], "PART_ROWS": leaves.part_weights.shape[1]}
-        common = cells, features.alive, features.channels, trees, *device.constants(leaves, _pack_channels)
+        common = cells, features.alive, features.channels, trees, *memory.constants(leaves, _pack_channels)
         if head.min_reach is None:
-            routing, reached = walk(device, features, head)
+            routing, reached = walk(memory, features, head)
             return [routing, launch("channel_leaves.cu", "crisp_leaves", defines, *common, reached)], evidence
         assert isinstance(head.splits, LinearSplits)
-        splits = *device.constants(head, pack_splits), *device.constants(head.splits, _pack_scales)
+        splits = *memory.constants(head, pack_splits), *memory.constants(head.splits, _pack_scales)
         return [launch("channel_leaves.cu", "soft_leaves", defines, *common, *splits, float(head.min_reach))], evidence
 
-    routing, reached = walk(device, features, head)
+    routing, reached = walk(memory, features, head)
     defines = {"TREES": trees, "VOTE_SLOTS": leaves.votes.joints.shape[1]}
-    common = features.alive, reached, *device.constants(leaves, _pack_sparse)
+    common = features.alive, reached, *memory.constants(leaves, _pack_sparse)
     if isinstance(leaves, PatchLeaves):
         defines["PATCH_SIDE"] = leaves.patches.shape[1]
         step_cells_mm = leaves.step_mm * features.focal_px // CELL_PX

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bodyforest_kernels.cuda.batch import APART_BYTES
 from bodyforest_kernels.cuda.defines import kernel, padded_counts, schema_defines
-from bodyforest_kernels.cuda.device import WARP, Device, DeviceArray, Launch, blocks_for
+from bodyforest_kernels.cuda.device import WARP, DeviceArray, Launch, Memory, blocks_for
 from bodyforest_kernels.cuda.image import Features
 from bodyforest_kernels.cuda.leaves import GridEvidence
 from bodyforest_kernels.structures import Decoder
@@ -30,6 +31,7 @@ class Placed(NamedTuple):
     ratings: DeviceArray  # (candidates, 1 + joints); the first is 0 for one that was dropped
     positions_m: DeviceArray  # (candidates, joints, 3)
     labels: DeviceArray  # (candidate + 1) << 8 | part for each cell, dropped candidates included
+    traits: DeviceArray  # (candidates, traits): what the judge saw
 
 
 def _pack(decoder: Decoder) -> tuple[NDArray[Any], ...]:
@@ -44,7 +46,7 @@ def label_cells(features: Features, evidence: GridEvidence, schema: Schema, labe
 
 
 def find_people(
-    device: Device,
+    memory: Memory,
     features: Features,
     evidence: GridEvidence,
     optics: Optics,
@@ -52,14 +54,14 @@ def find_people(
     schema: Schema,
     placed: Placed,
 ) -> list[Launch]:
-    cells, (ratings, positions_m, labels) = int(features.alive.size), placed
+    cells, (ratings, positions_m, labels, traits) = int(features.alive.size), placed
     blocks, candidates, (part_count, joint_count) = (
         blocks_for(cells, _CELL_THREADS),
         len(ratings),
         padded_counts(schema),
     )
     points_a_cell, judge_warps = 2 if decoder.part_share else 1, min(1 + joint_count, _MAX_JUDGE_WARPS)
-    vote_gains, judge = device.upload(decoder.vote_gains(schema)), device.constants(decoder, _pack)
+    vote_gains, judge = memory.upload(decoder.vote_gains(schema)), memory.constants(decoder, _pack)
     defines = schema_defines(schema) | {
         "POINTS_A_CELL": points_a_cell,
         "MAX_CANDIDATES": candidates,
@@ -69,16 +71,23 @@ def find_people(
     }
 
     def floats(*shape: int) -> DeviceArray:
-        return device.empty(shape, np.float32)
+        return memory.empty(shape, np.float32)
 
     def ints(*shape: int) -> DeviceArray:
-        return device.empty(shape, np.int32)
+        return memory.empty(shape, np.int32)
 
     def grouping(name: str, blocks: tuple[int, ...], *arguments: object) -> Launch:
-        return Launch(kernel("anchors.cu", name, THREADS=_CELL_THREADS, **defines), blocks, (_CELL_THREADS,), arguments)
+        return Launch(
+            kernel("anchors.cu", name, THREADS=_CELL_THREADS, **defines),
+            blocks,
+            (_CELL_THREADS,),
+            (*arguments, APART_BYTES),
+        )
 
     def placing(name: str, blocks: tuple[int, ...], threads: int, *arguments: object) -> Launch:
-        return Launch(kernel("joints.cu", name, THREADS=_JOINT_THREADS, **defines), blocks, (threads,), arguments)
+        return Launch(
+            kernel("joints.cu", name, THREADS=_JOINT_THREADS, **defines), blocks, (threads,), (*arguments, APART_BYTES)
+        )
 
     sights, cell_votes = floats(cells, 4), floats(cells, 4)
     block_tallies, tally, listed_cells, listed_votes = ints(blocks, 4), ints(4), ints(cells), floats(cells, 4)
@@ -112,6 +121,6 @@ def find_people(
                 *joints),
         placing("judge", (candidates,), WARP * judge_warps,
                 spans, anchors, *joints, *judge,
-                ratings, positions_m),
+                ratings, positions_m, traits),
     ]
     # fmt: on

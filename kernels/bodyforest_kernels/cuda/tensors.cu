@@ -1,35 +1,20 @@
 // The backbone's steps other than convolution. Tensors are bytes in (row, column, channel) order, moved 16 at a time.
-#include "work.cuh"
+#include "batch.cuh"
+#include "encoding.cuh"
 
-union Bytes {
-    uint4 vector;
-    unsigned char at[16];
-};
-static_assert(INPUT_CHANNELS == sizeof(Bytes) && CHANNEL_MULTIPLE == sizeof(Bytes));
+static_assert(CHANNEL_MULTIPLE == sizeof(Bytes));
 
 extern "C" __global__ void encode(const unsigned short* work_mm, int rows, int columns,
                                   const unsigned char* __restrict__ step_codes, const uchar2* __restrict__ range_codes,
-                                  uint4* encoded) {
-    constexpr int neighbours[][2] = NEIGHBOURS;
+                                  uint4* encoded, int apart_bytes) {
+    move_to_own_image(apart_bytes, work_mm, encoded);
     int cell = blockIdx.x * blockDim.x + threadIdx.x, row = cell / columns, column = cell % columns;
-    if (row >= rows) return;
-    Work work = {work_mm, rows, columns};
-    int own_mm = work.cell_mm(row, column);
-    Bytes codes;
-#pragma unroll
-    for (int i = 0; i < INPUT_CHANNELS - 2; i++) {
-        int other_mm = work.pixel_mm(row * CELL_PX + neighbours[i][1], column * CELL_PX + neighbours[i][0]);
-        int code = step_codes[min(max(other_mm - own_mm, -STEP_LIMIT_MM), STEP_LIMIT_MM) + STEP_LIMIT_MM];
-        codes.at[i] = other_mm == FAR_MM ? MISSING_CODE : code;
-    }
-    uchar2 range = range_codes[own_mm >> RANGE_SHIFT];
-    codes.at[INPUT_CHANNELS - 2] = range.x;
-    codes.at[INPUT_CHANNELS - 1] = range.y;
-    encoded[cell] = codes.vector;
+    if (row < rows) encoded[cell] = encode_cell({work_mm, rows, columns}, row, column, step_codes, range_codes).vector;
 }
 
 extern "C" __global__ void add_upsampled(const uint4* __restrict__ fine, const uint4* __restrict__ coarse, int rows,
-                                         int columns, int vectors_a_cell, uint4* sums) {
+                                         int columns, int vectors_a_cell, uint4* sums, int apart_bytes) {
+    move_to_own_image(apart_bytes, fine, coarse, sums);
     int at = blockIdx.x * blockDim.x + threadIdx.x, cell = at / vectors_a_cell;
     int row = cell / columns, column = cell % columns;
     if (row >= rows) return;

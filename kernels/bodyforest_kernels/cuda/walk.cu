@@ -3,6 +3,7 @@
 // A warp takes a small rectangle of cells. Neighbours mostly share a path, so their node loads merge and their probes
 // fall in a few cache lines. Nothing is compacted between stages: a warp over background ends at once.
 // Each step fetches both children while it waits for its probes, so it costs one trip to memory and not two.
+#include "batch.cuh"
 #include "work.cuh"
 
 constexpr int TILE_ROWS = 32 / TILE_COLUMNS;
@@ -24,12 +25,13 @@ struct Prober {
     }
 };
 
-// Each kind of split declares the parameters that it needs, and how to find a leaf with them.
+// Each kind of split declares the parameters that it needs, those that are an image's, and how to find a leaf.
 #if defined(CHANNELS)
 #include "linear.cuh"
 
 #define SPLIT_PARAMETERS const int *links, const uint4 *weights, const int *bias, const uint4 *channels
 #define SPLIT_ARGUMENTS links, weights, bias, channels
+#define SPLIT_IMAGES , channels
 
 __device__ inline int find_leaf(Work work, int row, int column, int tree, int trees, SPLIT_PARAMETERS) {
     int link = __ldg(links + tree);
@@ -53,6 +55,7 @@ struct __align__(16) MlpSplit {
 
 #define SPLIT_PARAMETERS const int *links, const MlpSplit *__restrict__ splits, int scale_mm, int reach_mm
 #define SPLIT_ARGUMENTS links, splits, scale_mm, reach_mm
+#define SPLIT_IMAGES
 
 __device__ inline int find_leaf(Work work, int row, int column, int tree, int trees, SPLIT_PARAMETERS) {
     Prober prober(work, row, column, scale_mm, reach_mm);
@@ -81,6 +84,7 @@ __device__ inline int find_leaf(Work work, int row, int column, int tree, int tr
 // children is one aligned 16-byte load.
 #define SPLIT_PARAMETERS const int2 *nodes, int scale_mm, int reach_mm
 #define SPLIT_ARGUMENTS nodes, scale_mm, reach_mm
+#define SPLIT_IMAGES
 
 __device__ inline int find_leaf(Work work, int row, int column, int tree, int trees, SPLIT_PARAMETERS) {
     Prober prober(work, row, column, scale_mm, reach_mm);
@@ -110,14 +114,16 @@ __device__ inline int walk_own_cell(Work work, const unsigned char* alive, int& 
 // `reached` is shaped (trees, cells).
 extern "C" __global__ void __launch_bounds__(32 * MAX_TREES)
     walk(const unsigned short* work_mm, int rows, int columns, const unsigned char* alive, SPLIT_PARAMETERS,
-         int* reached) {
+         int* reached, int apart_bytes) {
+    move_to_own_image(apart_bytes, work_mm, alive, reached SPLIT_IMAGES);
     int cell, leaf = walk_own_cell({work_mm, rows, columns}, alive, cell, SPLIT_ARGUMENTS);
     if (leaf >= 0) reached[threadIdx.y * rows * columns + cell] = leaf;
 }
 
 extern "C" __global__ void __launch_bounds__(32 * MAX_TREES)
     gate(const unsigned short* work_mm, int rows, int columns, unsigned char* alive, SPLIT_PARAMETERS,
-         const unsigned char* __restrict__ presence, int keep_from) {
+         const unsigned char* __restrict__ presence, int keep_from, int apart_bytes) {
+    move_to_own_image(apart_bytes, work_mm, alive SPLIT_IMAGES);
     __shared__ int presences[MAX_TREES][32];
     int cell, leaf = walk_own_cell({work_mm, rows, columns}, alive, cell, SPLIT_ARGUMENTS);
     if (leaf >= 0) presences[threadIdx.y][threadIdx.x] = presence[leaf];

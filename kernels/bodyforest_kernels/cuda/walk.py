@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bodyforest_kernels.cuda.batch import APART_BYTES
 from bodyforest_kernels.cuda.defines import kernel
-from bodyforest_kernels.cuda.device import WARP, Device, DeviceArray, Launch, blocks_for
+from bodyforest_kernels.cuda.device import WARP, DeviceArray, Launch, Memory, blocks_for
 from bodyforest_kernels.cuda.image import Features
 from bodyforest_kernels.structures import Gate, LinearSplits, MlpSplits, ThresholdSplits
 from bodyforest_kernels.structures.stages import Stage
@@ -42,7 +43,7 @@ def _pack_presence(gate: Gate) -> tuple[NDArray[Any], ...]:
     return (gate.presence,)
 
 
-def _launch(device: Device, name: str, features: Features, stage: Stage, *results: object) -> Launch:
+def _launch(memory: Memory, name: str, features: Features, stage: Stage, *results: object) -> Launch:
     splits, defines = stage.splits, {"TILE_COLUMNS": TILE_COLUMNS}
     inputs: tuple[object, ...]
     if isinstance(splits, LinearSplits):
@@ -57,16 +58,23 @@ def _launch(device: Device, name: str, features: Features, stage: Stage, *result
         kernel("walk.cu", name, **defines),
         (blocks_for(columns, TILE_COLUMNS), blocks_for(rows, WARP // TILE_COLUMNS)),
         (WARP, stage.trees.count),
-        (*features.work_arguments, features.alive, *device.constants(stage, pack_splits), *inputs, *results),
+        (
+            *features.work_arguments,
+            features.alive,
+            *memory.constants(stage, pack_splits),
+            *inputs,
+            *results,
+            APART_BYTES,
+        ),
     )
 
 
-def pass_gate(device: Device, features: Features, gate: Gate) -> Launch:
+def pass_gate(memory: Memory, features: Features, gate: Gate) -> Launch:
     """Clears `features.alive` where the gate drops a cell."""
-    return _launch(device, "gate", features, gate, *device.constants(gate, _pack_presence), gate.keep_from)
+    return _launch(memory, "gate", features, gate, *memory.constants(gate, _pack_presence), gate.keep_from)
 
 
-def walk(device: Device, features: Features, stage: Stage) -> tuple[Launch, DeviceArray]:
+def walk(memory: Memory, features: Features, stage: Stage) -> tuple[Launch, DeviceArray]:
     """The launch, and the leaves that it finds for living cells, shaped (trees, cells)."""
-    reached = device.empty((stage.trees.count, features.alive.size), np.int32)
-    return _launch(device, "walk", features, stage, reached), reached
+    reached = memory.empty((stage.trees.count, features.alive.size), np.int32)
+    return _launch(memory, "walk", features, stage, reached), reached

@@ -23,4 +23,4 @@ class People(NamedTuple):
     positions_m: F32  # (people, joints, 3)
     confidences: F32  # (people, 1 + joints): the person's, then each joint's
     labels: U16  # the grid's shape: person << 8 | part, with people counted from 1
-    traits: F32  # (people, traits): what the judge saw, for training it. A GPU gives no columns
+    traits: F32  # (people, traits): what the judge saw
