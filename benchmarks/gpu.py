@@ -1,155 +1,162 @@
 """Measure the cuda back end. Exits with 1 if a target is missed or a section fails.
 
-    python benchmarks/gpu.py [--network NAME|FILE] [--forest NAME|FILE] [--clips FOLDER] [--scenes COUNT]
-
-Frames are 848x480, with one person and with five. They come from the synthesiser, which needs the `train` extra; with
---clips they are kept in FOLDER, and read from there if they exist. docs/gpu.md defines the figures.
+Frames are 848x480, with one person and with five. They are read from --clips, or made there by the synthesiser, which
+needs the `train` extra. With no section named, that is all that is done, and it needs no GPU. docs/gpu.md defines the
+figures.
 """
 
 import argparse
 import sys
+import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache, partial
-from itertools import count, islice
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from gpu_bench import FOCAL_PX, Bench, Rehearsal, clips_in
 
 from bodyforest import Tracker
-from bodyforest.sources import open_source, write_clip
 from bodyforest_kernels.cuda.defines import kernel
-from bodyforest_kernels.cuda.device import Device, Launch
+from bodyforest_kernels.cuda.device import Copy, Device, Step
 from bodyforest_kernels.cuda.image import Features
 from bodyforest_kernels.cuda.walk import walk
 from bodyforest_kernels.grid import CELL_PX, FAR_MM, MAX_RANGE_MM, MIN_RANGE_MM, Grid
+from bodyforest_kernels.lens import lens_of
 from bodyforest_kernels.reference.image import resample
-from bodyforest_kernels.window import Window
-from bodyforest_models import load_model, open_backend
-from bodyforest_models.backends.cuda import CudaBackend
-from bodyforest_models.backends.reference import ReferenceBackend
+from bodyforest_kernels.reference.window import cut, encode_window
+from bodyforest_kernels.window import WindowCamera
+from bodyforest_models import Pair, load_model, open_backend
+from bodyforest_models.backends.cuda_windows import MAX_WINDOWS
 from bodyforest_protocol import Frame
-from bodyforest_server.timing import first_frames, time_frames
 
-CROWDS = 1, 5
-FRAMES, FOCAL_PX = 8, 425
-DEFAULT_MEDIAN_MS, NETWORK_MEDIAN_MS, NETWORK_P99_MS, FOREST_MEDIAN_MS = 0.2, 0.6, 1.0, 0.4
+PAIR_MEDIAN_MS, NETWORK_MEDIAN_MS, NETWORK_P99_MS, FOREST_MEDIAN_MS = 0.2, 0.6, 1.0, 0.4
 WALK_MS, TORCH_RATIO, MAX_SCORE_GAP = 0.1, 2.0, 0.005
 #: Launches in one graph, so that the cost of launching the graph is a small share.
 REPEATS = 20
+SCORED_SCENES = 200
 
-Clips = dict[int, list[Frame]]
 #: A line to print, and whether its target is met, where it has one.
 Lines = Iterator[tuple[str, bool | None]]
 
 
-def synthesise(people: int) -> list[Frame]:
-    from bodyforest_training.synthesis import SceneSettings, Synthesiser
-
-    settings = SceneSettings(
-        width=848,
-        height=480,
-        focal_px=FOCAL_PX,
-        people=(people, people),
-        empty_share=0,
-        distance_m=(1.8, 3.5),
-        camera_height_m=(0.8, 1.6),
-        background_removed_share=0,
-        sensors=("stereo",),
-    )
-    scenes = (scene for scene in map(Synthesiser(settings, seed=848).scene, count()) if len(scene.ids) == people)
-    chosen = list(islice(scenes, FRAMES))
-    return [Frame(scene.depth_mm, chosen[0].camera, index / 30) for index, scene in enumerate(chosen)]
-
-
-def frames_of(people: int, folder: Path | None) -> list[Frame]:
-    if folder is None:
-        return synthesise(people)
-    clip = folder / f"people-{people}"
-    if not clip.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        write_clip(clip, synthesise(people))
-    return first_frames(open_source(clip))
-
-
-@cache
-def backend_of(name: str) -> CudaBackend:
-    return CudaBackend(load_model(name))
-
-
-def median_ms(work: Callable[[], object], frame: Frame, seconds: float = 0.25) -> float:
-    return time_frames(lambda _: work(), [frame] * 10, seconds).median_ms
-
-
-def agreement(name: str, clips: Clips) -> Lines:
-    frame = clips[max(CROWDS)][0]
-    backend, reference = backend_of(name), ReferenceBackend(load_model(name))
-    got, want = backend.evidence(frame), reference.evidence(frame)
-    same = np.array_equal(got.cells, want.cells)
-    error = max(abs(a - b).max(initial=0) for a, b in zip(got[1:], want[1:], strict=True)) if same else np.inf
-    yield f"{len(got.cells)} cells of {len(want.cells)}; Evidence differs by at most {error:.1e}", bool(error < 1e-3)
-    found, expected = backend.detect(frame), reference.detect(frame)
-    differing = np.mean((found.parts != expected.parts) | (found.person_map != expected.person_map))
-    counts = len(found.confidences), len(expected.confidences)
-    yield f"{counts[0]} candidates of {counts[1]}; {differing:.3%} of pixels differ", bool(differing < 0.005)
-    near = np.linalg.norm(found.positions_m - expected.positions_m, axis=2) < 0.002
-    yield f"{near.sum()} joints of {near.size} within 2 mm", bool(near.sum() >= 0.97 * near.size)
-
-
-def scores(name: str, scene_count: int) -> Lines:
-    from bodyforest_training.evaluation import scenes_to_score, score
-
-    scenes = list(scenes_to_score(None, None, 0, scene_count, 1)[1])
-    on_cpu, on_gpu = (score(Tracker(name, backend), scenes)["overall"] for backend in ("cpu", "cuda"))
-    for figure in ("found", "within_10cm", "mask_iou"):
-        gap = abs(on_cpu[figure] - on_gpu[figure])
-        yield f"{figure}: {on_gpu[figure]:.4f} on cuda, {on_cpu[figure]:.4f} on cpu", gap <= MAX_SCORE_GAP
-
-
-def following(name: str, clips: Clips) -> Lines:
-    """A pair in a stream: one look for each person, through the window that the frame before gave."""
-    for device in ("cuda", "cpu"):
-        backend = open_backend(load_model(name), device)
-        for people, (frame, *_) in clips.items():
-            found = backend.detect(frame)
-            windows = [Window.on(one, backend.schema) for one in found.positions_m[found.confidences > 0.5]]
-            look_ms = median_ms(partial(backend.look, frame, windows, ()), frame)
-            find_ms = median_ms(partial(backend.find, frame), frame)
-            yield (
-                f"{device}, {people} in view: {len(windows)} looks {look_ms:.3f} ms, the finder {find_ms:.3f} ms",
-                look_ms + find_ms / 4 <= DEFAULT_MEDIAN_MS if device == "cuda" else None,
-            )
-
-
-def latency(name: str, clips: Clips, limit_ms: float, p99_limit_ms: float = np.inf) -> Lines:
-    backend = backend_of(name)
-    for people, frames in clips.items():
-        timing = time_frames(backend.detect, frames, 1.5)
-        cells = np.mean([len(backend.evidence(frame).cells) for frame in frames])
+def agreement(bench: Bench) -> Lines:
+    """joints and maps against the cpu back end's"""
+    on_cpu = open_backend(bench.model, "cpu")
+    for people, frames in bench.clips.items():
+        results = [(bench.backend.detect(frame), on_cpu.detect(frame)) for frame in frames]
+        alike = [(got, want) for got, want in results if len(got.confidences) == len(want.confidences)]
+        differing = np.mean([(got.parts != want.parts) | (got.person_map != want.person_map) for got, want in results])
+        misses_mm = np.hstack([1000 * np.linalg.norm(a.positions_m - b.positions_m, axis=2).ravel() for a, b in alike])
+        median_mm, most_mm = np.percentile(misses_mm, [50, 95])
         yield (
-            f"{people} in view, {cells:.0f} cells: median {timing.median_ms:.3f} ms, p99 {timing.p99_ms:.3f} ms",
-            timing.median_ms <= limit_ms and timing.p99_ms <= p99_limit_ms,
+            f"{people} in view: as many candidates in {len(alike)} frames of {len(frames)}; {differing:.3%} of pixels "
+            f"differ; joints by {median_mm:.2f} mm at the median, {most_mm:.2f} at the 95th percentile",
+            bool(len(alike) >= 0.75 * len(frames) and differing < 0.005 and median_mm < 2),
         )
 
 
-def step_times(name: str, clips: Clips) -> Lines:
+def scores(bench: Bench) -> Lines:
+    """scores on unseen scenes, on both back ends"""
+    from bodyforest_training.evaluation import scenes_to_score, score
+
+    count, workers = (1, 1) if isinstance(bench, Rehearsal) else (SCORED_SCENES, None)
+    scenes = list(scenes_to_score(bench.model.schema, None, None, 0, count, workers)[1])
+    on_cpu, on_gpu = (score(Tracker(bench.model, backend), scenes)["overall"] for backend in ("cpu", "cuda"))
+    for figure in ("found", "within_10cm", "mask_iou"):
+        ours, theirs = on_gpu[figure] or 0, on_cpu[figure] or 0
+        yield f"{figure}: {ours:.4f} on cuda, {theirs:.4f} on cpu", abs(ours - theirs) <= MAX_SCORE_GAP
+
+
+def latency(bench: Bench) -> Lines:
+    """from an array on the host to Detections on the host"""
+    model, backend = bench.model, bench.backend
+    for people, frames in bench.clips.items():
+        whole = bench.time(backend.detect, frames, 0.5)
+        line = f"{people} in view, `detect`: median {whole.median_ms:.3f} ms, p99 {whole.p99_ms:.3f}"
+        if not isinstance(model, Pair):
+            limit_ms = NETWORK_MEDIAN_MS if model.backbone else FOREST_MEDIAN_MS
+            yield line, whole.median_ms <= limit_ms and whole.p99_ms <= NETWORK_P99_MS
+            continue
+        yield line, None
+        windows = {id(frame): bench.windows(frame) for frame in frames}
+        look = bench.time(lambda frame, windows=windows: backend.look(frame, windows[id(frame)], ()), frames, 0.5)
+        find = bench.time(backend.find, frames, 0.3)
+        yield (
+            f"{people} in view, followed through {np.mean([*map(len, windows.values())]):.1f} windows: median "
+            f"{look.median_ms:.3f} ms, p99 {look.p99_ms:.3f}; the finder, every fourth frame, {find.median_ms:.3f}",
+            look.median_ms + find.median_ms / 4 <= PAIR_MEDIAN_MS,
+        )
+
+
+def _step_times(bench: Bench, device: Device, title: str, steps: Sequence[Step]) -> Iterator[tuple[str, None]]:
     """A step's time is what it adds to a graph of the steps before it, so caches and gaps are as in a real frame."""
-    backend, frame = backend_of(name), clips[max(CROWDS)][0]
-    whole_ms = median_ms(partial(backend.detect, frame), frame)
-    steps = backend.pipeline(frame.camera).steps
-    ends_ms = [median_ms(backend.device.record(steps[:end]), frame, 0.04) for end in range(1, len(steps) + 1)]
-    names = ["launch+upload", *(step.kernel.name for step in steps if isinstance(step, Launch)), "download", "host"]
-    times_us = np.diff([0, *ends_ms, whole_ms]) * 1000
-    entries = [f"{step:>14}{time_us:6.1f}" for step, time_us in zip(names, times_us, strict=True)]
+    ends_ms = [bench.median_ms(device.record(steps[:end]), 0.02) for end in range(1, len(steps) + 1)]
+    yield f"{title}: {1000 * ends_ms[-1]:.1f}, of which the first step has the launch and the wait", None
+    names = ("copy" if isinstance(step, Copy) else step.kernel.name for step in steps)
+    entries = [f"{name:>14}{1000 * ms:6.1f}" for name, ms in zip(names, np.diff([0, *ends_ms]), strict=True)]
     for first in range(0, len(entries), 6):
         yield "".join(entries[first : first + 6]), None
 
 
-def every_pixel(name: str, clips: Clips) -> Lines:
-    """The head's trees with no gate before them. Pixels with no reading walk too, as if at the furthest range."""
-    model, device = load_model(name), backend_of(name).device
-    for people, (frame, *_) in clips.items():
+def steps(bench: Bench) -> Lines:
+    """each step of the most crowded frame, in microseconds"""
+    backend, frame = bench.backend, bench.crowd
+    if not isinstance(bench.model, Pair):
+        yield f"`detect`: {1000 * bench.median_ms(partial(backend.detect, frame)):.1f}", None
+        yield from _step_times(bench, backend.device, "the graph", backend.pipeline(frame.camera).steps)
+        return
+    look, windows = backend.looker, bench.windows(frame)[:MAX_WINDOWS]
+    pipeline, survey = look.camera_pipeline(frame.camera), look.survey(frame)
+    for title, work in {
+        "`look`": partial(backend.look, frame, windows, ()),
+        "`sight` alone": lambda: look.survey(frame).sight(windows),
+        "into pinned memory": partial(np.copyto, pipeline.upload.source, frame.depth),
+        "the upload, waited for": partial(look.device.run, [pipeline.upload]),
+        "blank maps, made while the GPU looks": pipeline.blank_maps,
+    }.items():
+        yield f"{title}: {1000 * bench.median_ms(work):.1f}", None
+    survey.paint(seen := [one for one in survey.sight(windows) if one])  # which leaves all that the graphs read
+    yield from _step_times(bench, look.device, f"{len(windows)} windows", pipeline.look_steps(len(windows)))
+    yield from _step_times(bench, look.device, f"painting {len(seen)}", pipeline.paint_steps(len(seen)))
+    backend.finder.detect_straight(small := backend.finder.straightened(frame)[0])
+    yield from _step_times(bench, backend.finder.device, "the finder", backend.finder.pipeline(small.camera).steps)
+
+
+def threads(bench: Bench) -> Lines:
+    """a back end in each of many threads, on the most crowded frame"""
+    frame, is_pair = bench.crowd, isinstance(bench.model, Pair)
+    windows = bench.windows(frame) if is_pair else []
+
+    def work_of(backend: object) -> Callable[[], object]:
+        return partial(backend.look, frame, windows, ()) if is_pair else partial(backend.detect, frame)
+
+    def keep_busy(work: Callable[[], object]) -> tuple[int, int]:
+        calls = wrong = 0
+        while not calls or time.perf_counter() < end_s:
+            got, calls = work(), calls + 1
+            wrong += not np.array_equal(got.positions_m, want.positions_m)
+        return calls, wrong + (not np.array_equal(got.parts, want.parts))
+
+    want = work_of(bench.backend)()
+    with ThreadPoolExecutor(bench.threads) as pool:
+        works = list(pool.map(lambda _: work_of(open_backend(bench.model, "cuda")), range(bench.threads)))
+        wrong = 0
+        for seconds in 0, 2:  # first to record the graphs
+            end_s = (start_s := time.perf_counter()) + seconds
+            calls, wrong = np.sum([(0, wrong), *pool.map(keep_busy, works)], axis=0)
+    rate = calls / (time.perf_counter() - start_s)
+    yield f"{bench.threads} threads: {rate:.0f} frames a second in all; {wrong} results differ", bool(wrong == 0)
+
+
+def every_pixel(bench: Bench) -> Lines:
+    """a forest's head with no gate before it; pixels with no reading walk too"""
+    if isinstance(model := bench.model, Pair) or model.backbone:
+        return
+    device = bench.backend.device
+    for people, (frame, *_) in bench.clips.items():
         work = resample(frame.depth, Grid.of(frame.camera, model.focal_px))
         whole = np.where(frame.depth == 0, np.uint16(FAR_MM), frame.depth)
         for unit, image, focal_px, step_px in ("cell", work, model.focal_px, CELL_PX), ("pixel", whole, FOCAL_PX, 1):
@@ -158,50 +165,80 @@ def every_pixel(name: str, clips: Clips) -> Lines:
             launch, _ = walk(device, Features(device.upload(image), device.upload(everywhere), focal_px), model.head)
             defines = {**launch.kernel.defines, "CELL_PX": step_px}
             launch = replace(launch, kernel=kernel("walk.cu", "walk", **defines))
-            time_ms = median_ms(device.record([launch] * REPEATS), frame) / REPEATS
+            time_ms = bench.median_ms(device.record([launch] * REPEATS)) / REPEATS
             trees = f"{model.head.trees.count} trees up to {model.head.trees.depth} deep"
             yield f"{people} in view, every {unit} ({everywhere.size}), {trees}: {time_ms:.4f} ms", time_ms <= WALK_MS
 
 
-def against_torch(name: str, clips: Clips) -> Lines:
+def _race(bench: Bench, frame: Frame) -> tuple[Callable[[], None], Callable[[], tuple], dict[int, int]]:
+    """Our graph and PyTorch's function, both as far as Evidence; and our likeliest part for each cell."""
     import torch
     from gpu_torch import TorchModel
 
+    model, backend, device = bench.model, bench.backend, bench.torch_device
+    dtype = torch.float16 if device == "cuda" else torch.float32
+    if not isinstance(model, Pair):
+        cells, parts, _ = backend.evidence(frame)  # This also leaves the frame on the device.
+        peer = TorchModel(model, Grid.of(frame.camera, model.focal_px), len(cells), device, dtype)
+        theirs = partial(peer.read_frame, torch.from_numpy(frame.depth.astype(np.int32)).to(device))
+        ours = backend.device.record(backend.pipeline(frame.camera).to_evidence)
+        return ours, theirs, dict(zip(cells.tolist(), parts.argmax(1).tolist(), strict=True))
+    look, windows, likeliest, encoded, in_range = backend.looker, bench.windows(frame)[:MAX_WINDOWS], {}, [], []
+    for number, window in enumerate(windows):
+        view = WindowCamera.of(window, model.schema, model.look.window_px, model.look.focal_px)
+        work, _ = cut(frame.depth, lens_of(frame.camera).sharpest, view)
+        (cells, parts, _), (nearest_mm, furthest_mm) = look.window_evidence(work, view), view.range_mm(model.schema)
+        encoded.append(encode_window(work, view, model.schema))
+        in_range.append(((work >= nearest_mm) & (work <= furthest_mm))[::CELL_PX, ::CELL_PX])
+        likeliest |= zip((cells + number * in_range[0].size).tolist(), parts.argmax(1).tolist(), strict=True)
+    peer = TorchModel(model.look, None, len(likeliest), device, dtype)
+    inputs = torch.from_numpy(np.stack(encoded)).to(device, dtype), torch.from_numpy(np.stack(in_range)).to(device)
+    look.survey(frame).sight(windows)  # This leaves the frame on the device, and the windows.
+    launches = look.camera_pipeline(frame.camera).look_steps(len(windows))[: 1 + len(look.window_pipeline.to_evidence)]
+    return look.device.record(launches), partial(peer.read, *inputs), likeliest
+
+
+def against_torch(bench: Bench) -> Lines:
+    """a network from depth on the device to Evidence, against PyTorch"""
+    if not isinstance(bench.model, Pair) and not bench.model.backbone:
+        return
+    import torch
+
     torch.backends.cudnn.benchmark = True
-    model, backend = load_model(name), backend_of(name)
 
     def waited(work: Callable[[], object]) -> None:
         work()
-        torch.cuda.current_stream().synchronize()
+        torch.get_device_module(bench.torch_device).synchronize()
 
-    for people, (frame, *_) in clips.items():
-        evidence = backend.evidence(frame)  # This also leaves the frame on the device.
-        ours_ms = median_ms(backend.device.record(backend.pipeline(frame.camera).to_evidence), frame)
-        peer = TorchModel(model, Grid.of(frame.camera, model.focal_px), len(evidence.cells), "cuda", torch.float16)
-        run = partial(peer, torch.from_numpy(frame.depth.astype(np.int32)).cuda())
-        cells, parts, _ = (tensor.cpu().numpy() for tensor in run())
-        _, mine, theirs = np.intersect1d(evidence.cells, cells, return_indices=True)
-        same = np.sum(evidence.parts[mine].argmax(1) == parts[theirs].argmax(1)) / max(len(cells), 1)
-        eager_ms = median_ms(partial(waited, run), frame)
+    for people, (frame, *_) in bench.clips.items():
+        ours, theirs, likeliest = _race(bench, frame)
+        cells, parts, _ = theirs()
+        same = np.mean(np.array([likeliest.get(cell, -1) for cell in cells.tolist()]) == parts.argmax(1).cpu().numpy())
+        ours_ms, eager_ms = bench.median_ms(ours), bench.median_ms(partial(waited, theirs))
         yield (
             f"{people} in view: ours {ours_ms:.3f} ms, eager {eager_ms:.3f} ms, {eager_ms / ours_ms:.1f}x; "
             f"the same part in {same:.1%} of cells",
-            eager_ms >= TORCH_RATIO * ours_ms,
+            bool(same > 0.8),
         )
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            run()
-        graph_ms = median_ms(partial(waited, graph.replay), frame)
-        yield f"{people} in view: under a CUDA graph {graph_ms:.3f} ms, {graph_ms / ours_ms:.1f}x", None
+        if bench.torch_device == "cuda":
+            with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+                theirs()
+            ratio = (graph_ms := bench.median_ms(partial(waited, graph.replay))) / ours_ms
+            yield f"{people} in view: under a CUDA graph {graph_ms:.3f} ms, {ratio:.1f}x", ratio >= TORCH_RATIO
 
 
-def report(title: str, lines: Lines) -> bool:
+SECTIONS = {one.__name__: one for one in (agreement, scores, latency, steps, threads)}
+SECTIONS |= {"walk": every_pixel, "torch": against_torch}
+
+
+def report(title: str, lines: Lines, is_rehearsal: bool) -> bool:
     print(title, flush=True)
     passed = True
     try:
         for line, met in lines:
-            print(f"  {line}{'' if met is None else '  [met]' if met else '  [MISSED]'}", flush=True)
-            passed &= met is not False
+            verdict = "" if met is None or is_rehearsal else "  [met]" if met else "  [MISSED]"
+            print(f"  {line}{verdict}", flush=True)
+            passed &= "MISSED" not in verdict
     except Exception:  # The other sections are still worth having.
         traceback.print_exc(limit=-3, file=sys.stdout)
         return False
@@ -209,28 +246,23 @@ def report(title: str, lines: Lines) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--network", default="hybrid", help="one that reads whole frames")
-    parser.add_argument("--forest", default="forest")
-    parser.add_argument("--clips", type=Path)
-    parser.add_argument("--scenes", type=int, default=200, help="to score on both back ends")
-    options = parser.parse_args()
-    network, forest = options.network, options.forest
-    clips = {people: frames_of(people, options.clips) for people in CROWDS}
-    print(Device().name)
-    sections = [
-        ("default: scores on unseen scenes", scores("default", options.scenes)),
-        ("default: host array to Detections", following("default", clips)),
-        (f"{forest}: against the reference", agreement(forest, clips)),
-        (f"{forest}: host array to Detections", latency(forest, clips, FOREST_MEDIAN_MS)),
-        (f"{forest}: each step in microseconds, five in view", step_times(forest, clips)),
-        (f"{forest}: the walk", every_pixel(forest, clips)),
-        (f"{network}: against the reference", agreement(network, clips)),
-        (f"{network}: host array to Detections", latency(network, clips, NETWORK_MEDIAN_MS, NETWORK_P99_MS)),
-        (f"{network}: each step in microseconds, five in view", step_times(network, clips)),
-        (f"{network}: depth on the device to Evidence, against PyTorch", against_torch(network, clips)),
-    ]
-    return 0 if sum(not report(*section) for section in sections) == 0 else 1
+    sections = "\n".join(f"  {name:10}{one.__doc__}" for name, one in SECTIONS.items())
+    parser = argparse.ArgumentParser(
+        description=f"{__doc__}\n{sections}", formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("sections", nargs="*", choices=SECTIONS)
+    parser.add_argument("--models", nargs="+", default=["default"], metavar="NAME|FILE")
+    parser.add_argument("--clips", type=Path, default=Path(__file__).parents[1] / "build" / "gpu-clips")
+    parser.add_argument("--rehearse", action="store_true", help=Rehearsal.__doc__)
+    options, failures = parser.parse_args(), 0
+    clips = {} if options.rehearse else clips_in(options.clips)
+    if options.sections and not options.rehearse:
+        print(Device().name)
+    for name in options.models:
+        bench = Rehearsal(load_model(name)) if options.rehearse else Bench(load_model(name), clips)
+        for section in map(SECTIONS.get, options.sections):
+            failures += not report(f"{name}: {section.__doc__}", section(bench), options.rehearse)
+    return int(failures > 0)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """`make gpu`: all that needs a GPU, in order of value and within ten minutes, as one Markdown report.
 
-Exits with 1 unless every step passes.
+Name steps to run only those. Exits with 1 unless every one passes.
 """
 
 import argparse
@@ -12,22 +12,41 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from bodyforest_protocol.atomic import atomic_path
 
 ROOT = Path(__file__).resolve().parents[1]
 _SUITES = "tests/models tests/kernels tests/training/test_forests.py tests/training/networks"
-#: Each step's arguments to Python, and the seconds that it may take.
+_GPU, _LOAD = "benchmarks/gpu.py --clips {clips}", "benchmarks/load.py streams --max-memory-mb inf"
+_REHEARSAL_SLOWNESS = 5
+
+
+class Step(NamedTuple):
+    """Arguments to Python."""
+
+    on_gpu: str
+    rehearsed: str  # the emulator stands in for the GPU where it is quick enough, and otherwise the CPU
+    limit_s: int
+
+
+def _sections(names: str, limit_s: int) -> Step:
+    return Step(f"{_GPU} {names}", f"{_GPU} --rehearse {names}", limit_s)
+
+
 STEPS = {
-    "The CUDA suites": (f"-m pytest -q {_SUITES} -k '(cuda or gpu) and not emulat and not compile'", 200),
-    "Scores and timings": ("benchmarks/gpu.py", 160),
-    "64 streams": ("benchmarks/load.py streams --backend cuda --streams 64 --seconds 10 --max-memory-mb inf", 90),
-    "The split search": ("benchmarks/training.py gpu", 140),
-}
-#: What stands in for each without a GPU: the emulator where it is quick enough, and otherwise the CPU.
-REHEARSAL = {
-    "The CUDA suites": ("-m pytest -q tests/models/test_check.py", 200),
-    "64 streams": ("benchmarks/load.py streams --backend cpu --streams 1 --seconds 2", 90),
+    "suites": Step(
+        f"-m pytest -q {_SUITES} -k '(cuda or gpu) and not emulat and not compile'",
+        "-m pytest -q tests/models/test_check.py tests/models/test_cuda_survey.py",
+        180,
+    ),
+    "default": _sections("agreement latency steps torch threads", 90),
+    "scores": _sections("scores", 60),
+    "streams": Step(
+        f"{_LOAD} --backend cuda --streams 64 --seconds 10", f"{_LOAD} --backend cpu --streams 1 --seconds 2", 70
+    ),
+    "kinds": _sections("--models hybrid forest -- agreement latency steps torch walk", 70),
+    "search": Step("benchmarks/training.py gpu", "-m pytest -q tests/kernels/test_search.py", 120),
 }
 
 
@@ -51,13 +70,17 @@ def run(arguments: str, limit_s: float) -> tuple[str, str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=ROOT / "build" / "gpu-report.md")
-    parser.add_argument("--rehearse", action="store_true", help="without a GPU: the steps that can do without one")
+    parser.add_argument("--clips", type=Path, default=ROOT / "build" / "gpu-clips", help="see gpu.py")
+    parser.add_argument("--rehearse", action="store_true", help="without a GPU, to try this program")
+    parser.add_argument("steps", nargs="*", choices=STEPS)
     options = parser.parse_args()
     options.output.parent.mkdir(parents=True, exist_ok=True)
     report, verdicts = "# A rehearsal, with no GPU\n" if options.rehearse else "# On the GPU\n", []
-    for title, (arguments, limit_s) in (REHEARSAL if options.rehearse else STEPS).items():
-        started = time.monotonic()
-        verdict, printed = run(arguments, limit_s)
+    for title in options.steps or STEPS:
+        started, step = time.monotonic(), STEPS[title]
+        arguments = step.rehearsed if options.rehearse else step.on_gpu
+        arguments = arguments.format(clips=shlex.quote(str(options.clips.resolve())))
+        verdict, printed = run(arguments, step.limit_s * (_REHEARSAL_SLOWNESS if options.rehearse else 1))
         heading = f"{title}: {verdict} ({time.monotonic() - started:.0f} s)"
         print(heading, flush=True)
         verdicts.append(verdict)

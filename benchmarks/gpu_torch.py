@@ -1,7 +1,8 @@
-"""A network model in plain PyTorch, from depth to Evidence: the peer that gpu.py measures against.
+"""A network model in plain PyTorch, as far as Evidence: the peer that gpu.py measures against.
 
 It is given every advantage: scales are folded into the weights, activations are not rounded, tensors are channels-last,
-cuDNN tries all its algorithms, and the head is told beforehand how many cells will pass the gates.
+cuDNN tries all its algorithms, and the head is told beforehand how many cells will pass the gates. A look
+is handed its windows cut and encoded, as one batch.
 """
 
 from typing import Any
@@ -21,7 +22,8 @@ _MARGIN = int(abs(codes.NEIGHBOURS).max())
 
 
 class TorchModel:
-    def __init__(self, model: Model, grid: Grid, head_cells: int, device: str, dtype: torch.dtype) -> None:
+    def __init__(self, model: Model, grid: Grid | None, head_cells: int, device: str, dtype: torch.dtype) -> None:
+        """A look has no grid."""
         leaves = model.head.leaves
         if model.backbone is None or not isinstance(leaves, ChannelLeaves) or model.head.min_reach is not None:
             raise ValueError("only networks with crisp routing are built in PyTorch")
@@ -39,11 +41,12 @@ class TorchModel:
             return *splits, *(tensor(table, torch.int64) for table in tables)
 
         self.model, self.layers, self.head_cells = model, model.backbone.layers, head_cells
-        self.sources = tensor(np.add.outer(grid.y.sources * grid.camera.width, grid.x.sources), torch.int64)
-        rows, columns = np.indices(grid.shape)[..., None] * CELL_PX + _MARGIN
-        padded_width = grid.work_shape[1] + 2 * _MARGIN
-        around = (rows + codes.NEIGHBOURS[:, 1]) * padded_width + columns + codes.NEIGHBOURS[:, 0]
-        self.neighbours = tensor(around, torch.int64)
+        if grid:
+            self.sources = tensor(np.add.outer(grid.y.sources * grid.camera.width, grid.x.sources), torch.int64)
+            rows, columns = np.indices(grid.shape)[..., None] * CELL_PX + _MARGIN
+            padded_width = grid.work_shape[1] + 2 * _MARGIN
+            around = (rows + codes.NEIGHBOURS[:, 1]) * padded_width + columns + codes.NEIGHBOURS[:, 0]
+            self.neighbours = tensor(around, torch.int64)
         self.step_codes, self.range_codes = tensor(codes.STEP_CODES), tensor(codes.RANGE_CODES)
         self.filters = {
             layer: (
@@ -58,11 +61,14 @@ class TorchModel:
         self.part_logits, self.part_weights = tensor(leaves.part_logits), tensor(leaves.part_weights)
         self.vote_bias, self.vote_weights = tensor(leaves.vote_bias), tensor(leaves.vote_weights)
 
-    def _channels(self, work: Tensor, own_mm: Tensor) -> Tensor:
+    def _encode(self, work: Tensor, own_mm: Tensor) -> Tensor:
         other_mm = functional.pad(work, (_MARGIN,) * 4, value=FAR_MM).take(self.neighbours)
         steps = (other_mm - own_mm[..., None]).clamp_(-codes.STEP_LIMIT_MM, codes.STEP_LIMIT_MM)
         steps = self.step_codes[steps + codes.STEP_LIMIT_MM].masked_fill_(other_mm == FAR_MM, codes.MISSING_CODE)
-        tensors = [torch.cat([steps, self.range_codes[own_mm >> codes.RANGE_SHIFT]], 2)[None].permute(0, 3, 1, 2)]
+        return torch.cat([steps, self.range_codes[own_mm >> codes.RANGE_SHIFT]], 2)
+
+    def _channels(self, encoded: Tensor) -> Tensor:
+        tensors = [encoded.permute(0, 3, 1, 2)]
         for layer in self.layers:
             source = tensors[layer.source]
             if isinstance(layer, Conv):
@@ -71,7 +77,7 @@ class TorchModel:
                 coarse = functional.interpolate(tensors[layer.coarse], scale_factor=2)
                 result = source + coarse[..., : source.shape[2], : source.shape[3]]
             tensors.append(result.clamp_(0, 255))
-        return tensors[-1][0].permute(1, 2, 0).flatten(0, 1)
+        return tensors[-1].permute(0, 2, 3, 1).flatten(0, 2)
 
     def _leaves(self, channels: Tensor, stage: Stage) -> Tensor:
         weights, bias, roots, splits, lefts, is_split, leaves = self.stages[stage]
@@ -82,15 +88,19 @@ class TorchModel:
         return leaves[nodes]
 
     @torch.inference_mode()
-    def __call__(self, depth_mm: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Cells, parts and votes, from int32 depth. Cells that passed the gates come first."""
+    def read_frame(self, depth_mm: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """From int32 depth."""
         work = depth_mm.take(self.sources)
         work.masked_fill_(work == 0, FAR_MM)
         own_mm = work[::CELL_PX, ::CELL_PX]
-        channels = self._channels(work, own_mm)
-        alive = ((own_mm >= MIN_RANGE_MM) & (own_mm <= MAX_RANGE_MM)).flatten()
+        return self.read(self._encode(work, own_mm)[None], (own_mm >= MIN_RANGE_MM) & (own_mm <= MAX_RANGE_MM))
+
+    @torch.inference_mode()
+    def read(self, encoded: Tensor, in_range: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Cells, counted through all the images, with their parts and votes. Those that passed the gates come first."""
+        channels, alive = self._channels(encoded), in_range.flatten()
         for gate, presence in zip(self.model.gates, self.presences, strict=True):
-            alive &= presence[self._leaves(channels, gate)].sum(1) >= gate.keep_from
+            alive = alive & (presence[self._leaves(channels, gate)].sum(1) >= gate.keep_from)
         cells = torch.argsort(alive.view(torch.uint8), descending=True, stable=True)[: self.head_cells]
         channels = channels[cells]
         leaves, x = self._leaves(channels, self.model.head), (channels / 255)[:, None, None]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.backends import BACKENDS
-from support.models import random_frame, random_look, random_model, random_pair
+from support.models import random_frame, random_look, random_model, random_pair, sure_of_itself
 
 from bodyforest import Tracker, open_source
 from bodyforest_kernels.window import Window
@@ -41,6 +41,47 @@ def test_every_back_end_proposes_and_sights_as_the_reference(name):
     got, want = (survey.detections() for survey in surveys)
     assert np.median(np.linalg.norm(got.positions_m - want.positions_m, axis=2)) < 0.002
     assert np.sum(got.parts != want.parts) < 0.02 * np.count_nonzero(want.parts)
+
+
+@pytest.mark.parametrize("lens", [{}, {"lens": "fisheye", "distortion": (0.05, 0, 0, 0)}], ids=["pinhole", "fisheye"])
+@pytest.mark.parametrize("name", BACKENDS)
+def test_every_back_end_surveys_as_the_reference(name, lens):
+    """More windows than a GPU takes at once: rolled, of several sizes, over the edge, on nothing, and on one place."""
+    look, frame = sure_of_itself(random_look()), random_frame(203, 151, seed=7)
+    frame, nothing = replace(frame, camera=replace(frame.camera, **lens)), Window((9.0, 0.0, -1.0), (0, 0, 0))
+    places = [(30, 20), (100, 75), (101, 75), (200, 145), (150, 40), (60, 120), (120, 110), (30, 20)]
+    windows = [nothing]
+    for n, (x, y) in enumerate(places):
+        anchor_m = np.append(frame.camera.slopes(np.float64([x, y])), 1) * np.median(frame.depth[y - 3 : y, x - 3 : x])
+        windows.append(Window.of(anchor_m / 1000, np.array([0.1 * (n % 7) - 0.3, -0.3, 0.1])))
+    ours, reference = BACKENDS[name](look).survey(frame), ReferenceBackend(look).survey(frame)
+    got, want = ours.sight(windows), reference.sight(windows)
+    assert [one is None for one in got] == [one is None for one in want] and want[0] is None
+    for survey, sightings in (ours, got), (reference, want):
+        survey.paint([one for one in sightings[:3] if one])
+        survey.paint([one for one in sightings[3:] if one])
+    assert 4 <= len(ours.painted) == len(reference.painted) < sum(one is not None for one in want)
+    assert (
+        np.median(abs(np.array([one.traits for one in ours.painted]) - [one.traits for one in reference.painted]))
+        < 1e-3
+    )
+    got, want = ours.detections(), reference.detections()
+    assert np.median(np.linalg.norm(got.positions_m - want.positions_m, axis=2), axis=1).max() < 0.002
+    assert np.sum((got.parts != want.parts) | (got.person_map != want.person_map)) < 0.02 * np.count_nonzero(want.parts)
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+def test_a_frame_with_no_window_has_blank_maps(name):
+    found = BACKENDS[name](random_pair()).look(frame := random_frame(), (), ())
+    np.testing.assert_equal([found.parts, found.person_map], np.zeros((2, *frame.depth.shape)))
+    assert found.positions_m.shape == (0, 20, 3)
+
+
+def test_proposals_that_are_looked_at_together_give_what_they_give_in_turn(backend, frame, monkeypatch):
+    proposals = backend.find(frame) * 2
+    want = backend.look(frame, (), proposals)
+    monkeypatch.setattr(type(backend.looker.survey(frame)), "breadth", 3)
+    np.testing.assert_equal(vars(backend.look(frame, (), proposals)), vars(want))
 
 
 @pytest.mark.parametrize("name", ["cpu-threads", "cuda", "onnx", "reference"])

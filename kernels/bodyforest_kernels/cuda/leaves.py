@@ -52,10 +52,9 @@ def run_head(memory: Memory, features: Features, head: Head, schema: Schema) -> 
     evidence = GridEvidence(memory.empty((cells, parts), np.float32), memory.empty((cells, joints, 4), np.float32))
 
     def launch(file: str, name: str, defines: dict[str, int], *arguments: object) -> Launch:
+        batched = [APART_BYTES] if isinstance(leaves, ChannelLeaves) else []  # a look has no other leaves
         compiled = kernel(file, name, THREADS=_THREADS, **defines, **schema_defines(schema))
-        return Launch(
-            compiled, (blocks_for(cells, _THREADS // WARP),), (_THREADS,), (*arguments, *evidence, APART_BYTES)
-        )
+        return Launch(compiled, (blocks_for(cells, _THREADS // WARP),), (_THREADS,), (*arguments, *evidence, *batched))
 
     if isinstance(leaves, ChannelLeaves):
         defines = {"CHANNELS": leaves.vote_weights.shape[1], "PART_ROWS": leaves.part_weights.shape[1]}

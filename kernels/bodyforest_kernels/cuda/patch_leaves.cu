@@ -1,14 +1,12 @@
 // Evidence from leaves that hold a patch of labels. Each cell gathers from its neighbours' patches, a lane for each
 // place in the patch, so counting needs only the warp's own shared memory.
-#include "batch.cuh"
 #include "sparse_votes.cuh"
 #include "work.cuh"
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     patch_leaves(const unsigned short* work_mm, int rows, int columns, const unsigned char* __restrict__ alive,
                  const int* reached, const int2* __restrict__ vote_slots, const unsigned char* __restrict__ patches,
-                 int step_cells_mm, float* parts, float4* votes, int apart_bytes) {
-    move_to_own_image(apart_bytes, work_mm, alive, reached, parts, votes);
+                 int step_cells_mm, float* parts, float4* votes) {
     constexpr int AREA = PATCH_SIDE * PATCH_SIDE;
     __shared__ int all_counts[THREADS / WARP][PART_COUNT];
     int cells = rows * columns, cell = blockIdx.x * (THREADS / WARP) + warp_index(), lane = lane_index();

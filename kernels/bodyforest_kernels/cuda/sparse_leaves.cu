@@ -1,13 +1,11 @@
 // Evidence from leaves that list their likeliest parts.
-#include "batch.cuh"
 #include "sparse_votes.cuh"
 
 // A part's slot is (part, share).
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
     sparse_leaves(int cells, const unsigned char* __restrict__ alive, const int* reached,
                   const int2* __restrict__ vote_slots, const uchar2* __restrict__ part_slots, float* parts,
-                  float4* votes, int apart_bytes) {
-    move_to_own_image(apart_bytes, alive, reached, parts, votes);
+                  float4* votes) {
     int cell = blockIdx.x * (THREADS / WARP) + warp_index(), lane = lane_index();
     if (cell >= cells || !alive[cell]) return;
     float4 vote = merge_votes(reached, cells, cell, vote_slots);

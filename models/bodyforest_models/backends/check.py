@@ -6,11 +6,13 @@ from weakref import WeakSet
 
 import numpy as np
 
-from bodyforest_kernels.arrays import F32, U8, U16
+from bodyforest_kernels.lens import lens_of
+from bodyforest_kernels.reference.window import cut
 from bodyforest_kernels.structures import Evidence
 from bodyforest_kernels.window import Window, WindowCamera
 from bodyforest_models.backends.base import ModelBackend
 from bodyforest_models.backends.reference import ReferenceBackend
+from bodyforest_models.detections import Detections
 from bodyforest_models.model import Model
 from bodyforest_protocol import Camera, Frame, UnavailableError
 
@@ -28,21 +30,19 @@ _passed: WeakSet[Model] = WeakSet()
 
 class _Answer(NamedTuple):
     evidence: Evidence
-    labels: U8 | U16  # 0 for the background
-    confidences: F32
-    positions_m: F32
+    found: Detections
 
 
 def _answer(backend: ModelBackend) -> _Answer:
     model, frame = backend.model, Frame(np.load(_DEPTH_FILE), _CAMERA)
     if not model.window_px:
-        found = backend.detect(frame)
-        return _Answer(backend.evidence(frame), found.parts, found.confidences, found.positions_m)
+        return _Answer(backend.evidence(frame), backend.detect(frame))
     window = Window(_SPINE_M, (0, -model.schema.axis_m, 0))
     view = WindowCamera.of(window, model.schema, model.window_px, model.focal_px)
-    work, _ = ReferenceBackend.sampling.cut(frame.depth, backend.lens(_CAMERA).sharpest, view)
-    people = backend.read_window(work, view)
-    return _Answer(backend.window_evidence(work, view), people.labels, people.confidences[:, 0], people.positions_m)
+    work, _ = cut(frame.depth, lens_of(_CAMERA).sharpest, view)
+    survey = backend.survey(frame)
+    survey.paint([one for one in survey.sight([window, window]) if one])  # The second is a copy, and is left out.
+    return _Answer(backend.window_evidence(work, view), survey.detections())
 
 
 def _difference(got: _Answer, want: _Answer) -> str | None:
@@ -52,12 +52,12 @@ def _difference(got: _Answer, want: _Answer) -> str | None:
     cells = max(len(got.evidence.cells), len(want.evidence.cells))
     if cells - is_close.sum() > 1 + _MAX_WRONG_SHARE * cells:
         return f"the parts or votes of {cells - is_close.sum()} cells of {cells} differ"
-    for one, other in (got, want), (want, got):
+    for one, other in (got.found, want.found), (want.found, got.found):
         for positions_m in one.positions_m[one.confidences > _SURE]:
             misses_m = np.median(np.linalg.norm(other.positions_m - positions_m, axis=2), axis=1)
             if not (misses_m < _MAX_MEDIAN_MISS_M).any():
                 return "the joints differ"
-    if np.mean(got.labels != want.labels) > _MAX_WRONG_SHARE * np.mean(want.labels > 0) + 0.005:
+    if np.mean(got.found.parts != want.found.parts) > _MAX_WRONG_SHARE * np.mean(want.found.parts > 0) + 0.005:
         return "the maps differ"
     return None
 
