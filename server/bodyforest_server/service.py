@@ -32,7 +32,7 @@ from bodyforest_server import calls
 from bodyforest_server.access import Access
 from bodyforest_server.calls import Context, RequestQueue, parse, read_small
 from bodyforest_server.engine import Engine, shown
-from bodyforest_server.feeds import Feeds
+from bodyforest_server.feeds import Feeds, Subscription
 from bodyforest_server.health import HEALTH_SERVICE
 from bodyforest_server.metrics import Metrics
 from bodyforest_server.places import Places
@@ -93,6 +93,8 @@ class TrackingService:
                 await self._join(context, rig, settings, data)
                 return
             chosen = {**self.defaults, **settings_from_message(settings)}
+            if settings.gestures:  # those of the server's own gesture model, if it has one
+                chosen["gestures"] = self.defaults.get("gestures") or True
             async with (self.engine.rig if is_rig else self.engine.tracker)(settings.model, chosen) as tracker:
                 names: set[str] = set()
                 while data is not grpc.aio.EOF:
@@ -112,10 +114,12 @@ class TrackingService:
         if settings != pb.Settings(model=settings.model) or self.engine.resolve(settings.model) != self.rig.model:
             raise InputError("a camera that joins the server's rig takes the server's model and settings; give none")
         with self.rig.joining() as guest:
+            subscription = Subscription(self.rig)  # for the events that other cameras' frames bring
             while data is not grpc.aio.EOF:
                 now_s, request = time.time(), _next_request(data, settings, name)
                 update = await self.rig.track(guest.admit(read_rig_frames(request), now_s))
-                await context.write(update.watch_response(request.maps, 0))  # a TrackResponse has the same field
+                response = subscription.with_missed_events(update).watch_response(request, 0)
+                await context.write(response)  # a TrackResponse has the same field
                 data = await context.read()
 
     def _answer(
@@ -137,7 +141,7 @@ class TrackingService:
         result = track()
         tracked_s = time.perf_counter()
         response = pb.TrackResponse()
-        write_result(result, response.result, maps=request.maps)
+        write_result(result, response.result, maps=request.maps, accepts_runs=request.accepts_runs)
         encoded = response.SerializeToString()
         self.metrics.count_frame(
             stream,
@@ -162,7 +166,7 @@ class TrackingService:
         with feed.subscribe() as subscription:
             while not context.done():
                 update, skipped_frames = await subscription.next()
-                await context.write(update.watch_response(request.maps, skipped_frames))
+                await context.write(update.watch_response(request, skipped_frames))
                 following = await read_small(pb.WatchRequest, context) if paced else None
                 paced, request = following is not None, following or request
                 source, model = request.source or feed.camera.name, request.model or feed.model
