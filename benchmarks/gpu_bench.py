@@ -3,10 +3,13 @@
 import sys
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
 from types import SimpleNamespace
+
+import numpy as np
 
 from bodyforest.sources import open_source, write_clip
 from bodyforest_kernels.window import Window
@@ -91,7 +94,11 @@ class Rehearsal(Bench):
         small = random_pair() if isinstance(model, Pair) else random_model(model.kind, focal_px=32)
         if isinstance(small, Pair):
             small = Pair(small.finder, sure_of_itself(small.look))
-        super().__init__(small, {max(CROWDS): [random_frame(64, 48, seed=4)]})
+        frame, patch = random_frame(48, 36, seed=4), np.pad(np.ones((14, 14), np.uint16), [(11, 11), (17, 17)])
+        super().__init__(small, {max(CROWDS): [replace(frame, depth=frame.depth * patch)]})
+
+    def windows(self, frame: Frame) -> list[Window]:
+        return [proposal.window for proposal in self.backend.find(frame)[:2]]
 
     def time(self, work: Callable[[Frame], object], frames: Sequence[Frame], seconds: float) -> Timing:
         start_s = time.perf_counter()
