@@ -4,6 +4,7 @@ Ray's head starts a helper that asks cloud metadata addresses where it runs, eve
 off. Nothing here needs that helper, so it is never started.
 """
 
+import os
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,8 +12,8 @@ import pytest
 
 _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_worker_niceness": "0",  # or the workers would give way to every test that runs beside them
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: use loopback, and look for no outward address
-    "PYTHONPATH": str(Path(__file__).parents[1]),
 }
 _NODE = {"node_ip_address": "127.0.0.1", "num_gpus": 0, "object_store_memory": 100 << 20}
 
@@ -26,6 +27,7 @@ def loopback_cluster():
     with pytest.MonkeyPatch.context() as patch:
         for name, value in _ENVIRONMENT.items():
             patch.setenv(name, value)
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
         ray = pytest.importorskip("ray")
         from ray.cluster_utils import Cluster
 

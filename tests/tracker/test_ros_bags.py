@@ -3,6 +3,7 @@
 import struct
 from dataclasses import replace
 from itertools import groupby
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.spatial.transform import Rotation
 from support.ros import over_the_wire, transform
 
 from bodyforest import Camera, InputError, open_source
+from bodyforest.sources.compressed_depth import read_compressed_image
 
 PINHOLE = Camera(32, 24, 28.0, 28.0, 15.0, 11.0)
 CAMERA = Camera(32, 24, 30.0, 31.0, 15.5, 11.5, "brown_conrady", (0.1, 0.01, 0.001, 0.002, 0.0))
@@ -107,6 +109,24 @@ def test_each_transport_of_rectified_depth(tmp_path, transport, encode, error_mm
     frames = list(open_source(write_bag(tmp_path / "a.bag", {f"/depth/image_rect{transport}": encode})))
     np.testing.assert_allclose(np.array([frame.depth for frame in frames], int), DEPTHS, atol=error_mm, rtol=0)
     assert frames[0].camera == PINHOLE
+
+
+def test_rvl_carries_any_readings_and_damage_never_gets_past_the_image():
+    def read(data):
+        return read_compressed_image(SimpleNamespace(format="16UC1; compressedDepth rvl", data=bytes(12) + data))
+
+    random = np.random.default_rng(0)
+    for share in (0, 0.5, 1):
+        depth = random.integers(1, 65536, (24, 32), np.uint16) * (random.random((24, 32)) < share)
+        np.testing.assert_array_equal(read(whole := rvl(depth)), depth)
+        for damaged in (
+            whole[:-4],
+            whole[:8] + b"\xff" * 99,
+            whole[:8] + bytes(99),
+            struct.pack("<II", 1, 1) + whole[8:],
+        ):
+            with pytest.raises(InputError, match="runs do not fill it"):
+                read(damaged)
 
 
 def test_a_topic_is_chosen_after_a_colon(tmp_path):

@@ -31,8 +31,8 @@ def replace_a_machine(cluster):
 
 def test_the_model_is_that_of_one_process(cluster, tmp_path):
     kind = "structured"  # the classical forest is the next test's
-    model = train_forest(RECIPE, toy_run(tmp_path / "many", kind, cluster=cluster.address))
-    assert_same_model(model, train_forest(RECIPE, toy_run(tmp_path / "one", kind)))
+    expected = train_forest(RECIPE, toy_run(tmp_path / "one", kind))  # first, so that each kernel is compiled once
+    assert_same_model(train_forest(RECIPE, toy_run(tmp_path / "many", kind, cluster=cluster.address)), expected)
     held = sorted(sorted(block.stem for block in made.iterdir()) for made in (tmp_path / "many").rglob("made"))
     assert held == [["0-128", "256-300"], ["128-256"]]
 

@@ -68,7 +68,7 @@ def colour_depth(depth_mm: NDArray[np.uint16]) -> NDArray[np.uint8]:
 
     Steps in depth are outlined, since a person near a wall differs from it by only a few shades.
     """
-    shades = _DEPTH_SHADES.take(depth_mm)
+    shades = cv2.LUT(depth_mm, _DEPTH_SHADES)
     steps = cv2.morphologyEx(shades, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     return cast(
         "NDArray[np.uint8]", cv2.cvtColor(cv2.subtract(shades, cv2.LUT(steps, _STEP_DARKENING)), cv2.COLOR_GRAY2BGR)

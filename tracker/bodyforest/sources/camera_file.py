@@ -5,9 +5,11 @@ import logging
 import math
 import re
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -47,9 +49,15 @@ class Calibration:
     def frame(self, depth: NDArray[Any], timestamp: float) -> Frame:
         """A Frame of an image in this unit. Readings too far for uint16 millimetres become no reading."""
         if self.depth_scale != MILLIMETRE and depth.dtype.kind == "u" and depth.dtype.itemsize == 2:
-            depth_mm = np.rint(depth * np.float32(self.depth_scale / MILLIMETRE))
-            depth = np.where(depth_mm <= _FARTHEST_MM, depth_mm, 0).astype(np.uint16)
+            depth = cv2.LUT(depth.astype(np.uint16, copy=False), _millimetres_by_unit(self.depth_scale))
         return Frame(depth, self.camera, timestamp)
+
+
+@lru_cache(8)
+def _millimetres_by_unit(depth_scale: float) -> NDArray[np.uint16]:
+    """What each of the 65,536 stored values stands for."""
+    depth_mm = np.rint(np.arange(1 << 16, dtype=np.uint16) * np.float32(depth_scale / MILLIMETRE))
+    return np.where(depth_mm <= _FARTHEST_MM, depth_mm, 0).astype(np.uint16)
 
 
 def _within(value: object, low: float, high: float) -> bool:

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bodyforest.sources.images import check_size, decode_png
+from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_protocol import InputError
 from bodyforest_protocol.ros import DEPTH_ENCODINGS
 
 _HEADER = struct.Struct("<iff")  # an unused kind, and the two numbers that turn inverse depth into metres
 _RVL_SIZE = struct.Struct("<II")
+_NUMBER_BITS = 32
 
 
 def encoding_of(message: Any) -> str:
@@ -40,33 +42,47 @@ def read_compressed_image(message: Any) -> NDArray[Any]:
 
 
 def _decode_rvl(data: bytes) -> NDArray[np.uint16]:
-    """Wilson's RVL: runs of a count of zeros, a count of readings, and each reading's step from the one before."""
     width, height = _RVL_SIZE.unpack_from(data)
     check_size(width, height)
-    depth = np.zeros(width * height, np.uint16)
-    # A pixel takes at most 7 nibbles, so anything after 4 bytes a pixel is not the image's.
-    numbers = _rvl_numbers(data[_RVL_SIZE.size :][: 4 * depth.size + 8])
-    is_reading, is_step = np.zeros(depth.size, np.bool_), np.zeros(len(numbers), np.bool_)
-    pixel = place = 0
-    while pixel < depth.size and place + 2 <= len(numbers):
-        zeros, readings = numbers[place : place + 2].tolist()
-        pixel, place = pixel + zeros + readings, place + 2 + readings
-        is_reading[pixel - readings : pixel] = is_step[place - readings : place] = True
-    if pixel != depth.size or place > len(numbers):
+    depth = np.zeros((height, width), np.uint16)
+    words = np.frombuffer(data, "<u4", (len(data) - _RVL_SIZE.size) // 4, _RVL_SIZE.size)
+    if not _fill_from_rvl(words, depth.ravel()):
         raise InputError("damaged: an RVL image's runs do not fill it")
-    steps = numbers[is_step]
-    depth[is_reading] = np.cumsum((steps >> 1) ^ -(steps & 1))  # the lowest bit is the sign
-    return depth.reshape(height, width)
+    return depth
 
 
-def _rvl_numbers(data: bytes) -> NDArray[np.int64]:
-    """Little-endian words hold nibbles, highest first. Each gives 3 bits, lowest first, and says if more follow."""
-    ordered = np.frombuffer(data, "<u4", len(data) // 4).astype(">u4").view(np.uint8)
-    nibbles = np.column_stack([ordered >> 4, ordered & 15]).ravel()
-    lasts = np.flatnonzero(nibbles < 8)
-    lengths = np.diff(lasts, prepend=-1)
-    numbers = np.zeros(len(lasts), np.int64)
-    for back in range(min(int(lengths.max(initial=0)), 11)):  # 11 nibbles hold any 32-bit number
-        longer = np.flatnonzero(lengths > back)
-        numbers[longer] = numbers[longer] << 3 | nibbles[lasts[longer] - back] & 7
-    return numbers
+@kernel
+def _fill_from_rvl(words: NDArray[np.uint32], depth: NDArray[np.uint16]) -> bool:
+    """Wilson's RVL: runs of a count of zeros, a count of readings, and each reading's step from the one before.
+
+    The words come from a user's file, so every index is checked. False unless the runs end at the last pixel.
+    """
+    pixel = place = reading = 0
+    while pixel < len(depth):
+        zeros, place = _next_number(words, place)
+        count, place = _next_number(words, place)
+        first, pixel = pixel + zeros, pixel + zeros + count
+        if min(zeros, count) < 0 or pixel > len(depth):
+            return False
+        for at in range(first, pixel):
+            step, place = _next_number(words, place)
+            if step < 0:
+                return False
+            reading += (step >> 1) ^ -(step & 1)  # the lowest bit is the sign
+            depth[at] = reading
+    return True
+
+
+@inlined
+def _next_number(words: NDArray[np.uint32], place: int) -> tuple[int, int]:
+    """The number that starts at a nibble, or -1 if it has no end, and the place of the nibble after it.
+
+    A word holds nibbles, highest first. Each gives 3 bits, lowest first, and says whether more follow.
+    """
+    number = shift = 0
+    while place < 8 * len(words) and shift < _NUMBER_BITS:
+        nibble = int(np.int64(words[place >> 3])) >> 28 - 4 * (place & 7) & 15
+        number, shift, place = number | (nibble & 7) << shift, shift + 3, place + 1
+        if nibble < 8:
+            return number, place
+    return -1, place
