@@ -32,6 +32,7 @@ class Recipe:
     focal_px: int = 200
     max_range_m: float = MAX_RANGE_MM / 1000  # of a model that reads whole frames
     window_px: tuple[int, int] | None = None  # a look's rows and columns
+    views: int = 1  # of each synthetic scene, for a network that reads whole frames
     calibration_scenes: int = 4000  # held out, to train the judge on
     ghost_cost: float = 1.0  # how many missed people the judge takes one false person to be worth
     scenes: dict[str, Any] | None = None
@@ -50,6 +51,9 @@ class Recipe:
         if self.max_range_m != Recipe.max_range_m and self.window_px:
             raise InputError(f"a {self.kind} takes no max_range_m")
         expect_number("focal_px", self.focal_px, int, MIN_FOCAL_PX, MAX_FOCAL_PX)
+        expect_number("views", self.views, int, 1, 16)
+        if self.views > 1 and (self.window_px or not self.traits.is_network):
+            raise InputError(f"a {self.kind} takes no views")
         expect_number("ghost_cost", self.ghost_cost, float, 0.01, 100)
         unused = "forest" if self.traits.is_network else "network"
         if getattr(self, unused) is not None:
@@ -62,9 +66,17 @@ class Recipe:
         return RECIPE_KINDS[self.kind]
 
     def scene_table(self) -> dict[str, Any]:
-        """Unless the recipe says otherwise, whole frames are rendered at the model's focal length, to save pixels."""
-        cropped = {} if self.window_px else {"width": _WIDTH, "height": _HEIGHT, "focal_px": float(self.focal_px)}
-        return cropped | (self.scenes or {})
+        """Unless the recipe says otherwise, whole frames are rendered at the model's focal length, to save pixels.
+
+        For several views they are rendered twice as finely, so that each view samples other points of the scene.
+        """
+        if self.window_px:
+            return dict(self.scenes or {})
+        table = {"width": _WIDTH, "height": _HEIGHT, "focal_px": float(self.focal_px)} | (self.scenes or {})
+        if self.views > 1:
+            rows, columns = self.image_shape
+            table |= {"height": 2 * rows, "width": 2 * columns, "focal_px": 2.0 * self.focal_px}
+        return table
 
     @property
     def image_shape(self) -> tuple[int, int]:
@@ -82,8 +94,9 @@ class Recipe:
     def as_table(self) -> dict[str, Any]:
         """Without the keys that this recipe does not use."""
         table = {name: value for name, value in vars(self).items() if value is not None}
-        if self.max_range_m == Recipe.max_range_m:
-            del table["max_range_m"]
+        for name in ("max_range_m", "views"):
+            if table[name] == getattr(Recipe, name):
+                del table[name]
         return table
 
 

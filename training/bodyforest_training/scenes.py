@@ -55,6 +55,7 @@ class Scenes:
     focal_px: int
     shape: tuple[int, int]
     may_mirror: bool = True  # whether trainers may mirror the scenes; clips come mirrored already, or must not be
+    views: int = 1  # how many images a network makes of each scene
 
     @cached_property
     def identity(self) -> str:
@@ -80,7 +81,9 @@ class Scenes:
         return self.source.scene(index % max(1, len(self.source) - held_out))
 
     def example(self, index: int) -> Example:
-        scene = self.scene(index)
+        return self.example_of(self.scene(index), index)
+
+    def example_of(self, scene: LabelledFrame, seed: int) -> Example:
         if len(scene.joints_m) > MAX_PEOPLE:
             raise InputError(f"a scene may have at most {MAX_PEOPLE} people, not {len(scene.joints_m)}")
         camera, grid = scene.camera, Grid.of(scene.camera, self.focal_px)
@@ -96,7 +99,7 @@ class Scenes:
         if whole.work.shape == self.shape:
             return whole
         spare = np.maximum(np.subtract(whole.work.shape, self.shape), 0)
-        top, left = corner = tuple(np.random.default_rng(index).integers(spare + 1))
+        top, left = corner = tuple(np.random.default_rng(seed).integers(spare + 1))
         return Example(
             _window(whole.work, self.shape, corner, constant_values=FAR_MM),
             _window(whole.parts, self.shape, corner),

@@ -93,7 +93,7 @@ def _scenes(recipe: Recipe, folder: SceneFolder | ClipFolder | None, job: Job) -
     if folder is not None:
         return Scenes(folder, recipe.focal_px, recipe.image_shape)
     source = recipe.traits.synthesiser(recipe.scene_table(), recipe.seed, job.motions)
-    return Scenes(source, recipe.focal_px, recipe.image_shape)
+    return Scenes(source, recipe.focal_px, recipe.image_shape, views=recipe.views)
 
 
 def claim_folder(folder: Path, record: dict[str, Any]) -> None:

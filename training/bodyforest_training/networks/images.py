@@ -1,7 +1,8 @@
 """What a network learns from: encoded images with their labels, and how whole frames become them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,9 +14,13 @@ from bodyforest_kernels.cpu.image import encode, padded_work
 from bodyforest_kernels.grid import CELL_PX, MAX_RANGE_MM, MIN_RANGE_MM
 from bodyforest_kernels.structures.backbone import INPUT_CHANNELS
 from bodyforest_protocol import BODY, Schema
+from bodyforest_training.clips import Variation
 from bodyforest_training.scenes import MAX_PEOPLE, Example, Scenes
 from bodyforest_training.schemas import joint_places
 from bodyforest_training.synthesis import UNLABELLED
+
+#: How the further views of a scene differ from the first.
+_VIEWS = Variation(scale=0.1, stretch=0.12, turn_deg=4.0)
 
 
 class Batch(NamedTuple):
@@ -51,7 +56,7 @@ class Images(Protocol):
 
 @dataclass(frozen=True)
 class FrameImages:
-    """An image for each scene. A schema other than the scenes' has some of its joints, and one label for all parts."""
+    """Images of whole scenes. A schema other than the scenes' has some of its joints, and one label for all parts."""
 
     scenes: Scenes
     schema: Schema = BODY
@@ -59,7 +64,17 @@ class FrameImages:
     chunk: int = 32
 
     def batch(self, indices: range) -> Batch:
-        return stacked([self._image(self.scenes.example(index)) for index in indices])
+        return stacked([self._image(example) for example in self._examples(indices)])
+
+    def _examples(self, indices: range) -> Iterator[Example]:
+        """Making a scene takes ten times as long as making another view of it."""
+        scenes = self.scenes
+        for number, views in groupby(indices, lambda index: index // scenes.views):
+            scene = scenes.scene(number)
+            for index in views:
+                rng = np.random.default_rng(index)
+                view = _VIEWS.of(scene, scenes.source.schema, scenes.may_mirror, rng) if index % scenes.views else scene
+                yield scenes.example_of(view, index)
 
     def _image(self, example: Example) -> Image:
         depth_mm, parts, people = (plane[::CELL_PX, ::CELL_PX] for plane in example[:3])

@@ -213,9 +213,9 @@ def _black_faces(coat: bool, dice: Dice) -> Array:
 def dress(bare: Body, dice: Dice) -> Figure:
     u = dice.uniform
     top_m = dice.pick({u(0.0, 0.008): 4.0, u(0.008, 0.02): 4.0, u(0.02, 0.042): 2.0}) * bare.scale
-    coat = dice.chance(0.07)
+    coat = dice.chance(0.1)
     if coat:
-        top_m = u(0.016, 0.05) * bare.scale
+        top_m = u(0.016, 0.065) * bare.scale  # up to a padded one
     long_sleeves, long_legs = top_m > 0.015 or dice.chance(0.5), dice.chance(0.85)
     amounts = (
         top_m,
@@ -239,7 +239,7 @@ def dress(bare: Body, dice: Dice) -> Figure:
     top, trousers = (dice.log_uniform(0.04, 0.4) if dice.chance(0.09) else u(0.5, 1.0) for _ in range(2))
     hair = dice.log_uniform(0.008, 0.2) if dice.chance(0.4) else u(0.2, 0.8)
     worn = {
-        SKIRT: (1.0 if coat else 0.1, top),
+        SKIRT: (0.6 if coat else 0.1, top),
         LONG_HAIR: (0.25, hair),
         HOOD: (0.15, top),
         BACKPACK: (0.07, trousers),

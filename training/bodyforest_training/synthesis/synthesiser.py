@@ -24,7 +24,7 @@ from bodyforest_training.synthesis.settings import SceneSettings
 from bodyforest_training.synthesis.view import draw_ceiling_view, draw_view
 
 #: Raised whenever the same settings, seed and index come to give another scene.
-SYNTHESIS_VERSION = 3
+SYNTHESIS_VERSION = 4
 _BARE_SHARE = 0.06
 _BARRIER_SHARE = 0.06
 
