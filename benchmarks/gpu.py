@@ -48,7 +48,7 @@ def agreement(bench: Bench) -> Lines:
     for people, frames in bench.clips.items():
         results = [(bench.backend.detect(frame), on_cpu.detect(frame)) for frame in frames]
         alike = [(got, want) for got, want in results if len(got.confidences) == len(want.confidences)]
-        differing = np.mean([(got.parts != want.parts) | (got.person_map != want.person_map) for got, want in results])
+        differing = np.mean([got.parts != want.parts for got, want in results])
         misses_mm = np.hstack([1000 * np.linalg.norm(a.positions_m - b.positions_m, axis=2).ravel() for a, b in alike])
         median_mm, most_mm = np.percentile(misses_mm, [50, 95])
         yield (

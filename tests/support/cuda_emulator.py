@@ -30,6 +30,10 @@ HERE = Path(__file__).parent
 BUILD = HERE.parents[1] / "build" / "cuda-emulator"
 _FLAGS = ["-std=c++17", "-O1", "-shared", "-fPIC", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE", "-fno-gnu-unique"]
 _CHECKS = ["-fsanitize=alignment,bounds,integer-divide-by-zero", "-fsanitize-undefined-trap-on-error"]
+#: A GPU rounds a product and the sum that takes it once, and not twice. g++ fuses them wherever the processor can.
+_FUSING = ["-ffp-contract=fast", "-fexpensive-optimizations"]
+if sys.platform == "linux" and "fma" in Path("/proc/cpuinfo").read_text().split():
+    _FUSING.append("-mfma")
 _LETTERS = {
     "i1": "b",
     "u1": "b",
@@ -100,7 +104,7 @@ def _module(source):
         for name in names
     )
     marker = 'extern "C" char* shared_marker() { __shared__ char marker; return &marker; }\n'
-    return _build(f'#include "cuda_runtime.hpp"\n{source}\n{entries}{marker}', _FLAGS + _CHECKS)
+    return _build(f'#include "cuda_runtime.hpp"\n{source}\n{entries}{marker}', _FLAGS + _CHECKS + _FUSING)
 
 
 class EmulatedArray(np.ndarray):

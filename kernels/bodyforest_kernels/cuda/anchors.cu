@@ -74,8 +74,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     float density = 0;
     if (tally->mass) {
         float4 start = drawn[blockIdx.x];
-        for (int k = threadIdx.x; k < ANCHOR_SAMPLES; k += THREADS) density += closeness(drawn[k], start, sharpness);
-        density = block_sum<THREADS>(density) * (tally->mass / (MASS_UNITS * ANCHOR_SAMPLES));
+        int near = 0;
+        for (int k = threadIdx.x; k < ANCHOR_SAMPLES; k += THREADS) near += fixed_closeness(drawn[k], start, sharpness);
+        density = block_sum<THREADS>(near) / DENSITY_UNITS * (tally->mass / (MASS_UNITS * ANCHOR_SAMPLES));
         if (density > min_mass) {
             float4 end = mean_shift<THREADS>(start, listed_votes, tally->cells, sharpness);
             if (threadIdx.x == 0) ends[blockIdx.x] = end;

@@ -40,10 +40,12 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                 }
             }
             __syncthreads();
-            float density = 0;
+            int density = 0;
 #pragma unroll 8
-            for (int k = 0; k < JOINT_SAMPLES; k++) density += closeness(drawn[k], drawn[lane_index()], sharpness);
-            mode = mean_shift<THREADS>(drawn[warp_best({density, lane_index()}).index], points, count, sharpness);
+            for (int k = 0; k < JOINT_SAMPLES; k++)
+                density += fixed_closeness(drawn[k], drawn[lane_index()], sharpness);
+            float4 densest = drawn[warp_best({(float)density, lane_index()}).index];
+            mode = mean_shift<THREADS>(densest, points, count, sharpness);
         }
         if (threadIdx.x == 0) joints[candidate * JOINT_COUNT + joint] = mode;
     } else {

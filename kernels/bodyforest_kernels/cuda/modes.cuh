@@ -36,6 +36,15 @@ __device__ inline float closeness(float4 a, float4 b, float sharpness) {
     return root * root;
 }
 
+// Draws' densities are summed in fixed point. Two draws that are near only each other tie exactly, and the first must
+// win. In floating point, a fused multiply and add would decide between them by the order of the sum.
+constexpr float DENSITY_UNITS = 1 << 22;
+static_assert(ANCHOR_SAMPLES < 512 && JOINT_SAMPLES < 512);
+
+__device__ inline int fixed_closeness(float4 a, float4 b, float sharpness) {
+    return __float2int_rn(closeness(a, b, sharpness) * DENSITY_UNITS);
+}
+
 // A sight is a cell's line of sight (x / z, y / z), its depth in metres, and the square metres of person that it holds.
 __device__ inline float4 along(float4 sight, float beyond_m, float mass) {
     float z = sight.z + beyond_m;
