@@ -45,7 +45,7 @@ STEPS = {
     "streams": Step(
         f"{_LOAD} --backend cuda --streams 64 --seconds 10", f"{_LOAD} --backend cpu --streams 1 --seconds 2", 70
     ),
-    "kinds": _sections("--models hybrid forest -- agreement latency steps torch walk", 70),
+    "kinds": _sections("agreement latency steps torch walk --models hybrid forest", 70),
     "search": Step("benchmarks/training.py gpu", "-m pytest -q tests/kernels/test_search.py", 120),
 }
 
