@@ -1,6 +1,7 @@
 """What the built-in back ends of one model share: their steps, and the way through a lens."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -42,6 +43,9 @@ class ModelBackend(ABC):
     @abstractmethod
     def read_window(self, work: U16, view: WindowCamera) -> People:
         """The one who is meant, in the window's space, or nobody."""
+
+    def read_windows(self, works: Sequence[U16], views: Sequence[WindowCamera]) -> list[People]:
+        return list(map(self.read_window, works, views, strict=True))
 
     def survey(self, frame: Frame) -> Survey:
         """Start a look's work on a frame."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import batched
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -76,7 +76,8 @@ class PairBackend:
             return survey.taken(proposal.pixels) <= TAKEN_PROPOSAL
 
         admit(self._settle(survey, followed, 1))
-        for group in batched(filter(is_open, proposals), survey.breadth, strict=False):
+        waiting = filter(is_open, proposals)
+        while group := list(islice(waiting, survey.breadth)):
             settled = self._settle(survey, [proposal.window for proposal in group], FIRST_LOOKS)
             for proposal, sightings in zip(group, settled, strict=True):
                 if proposal is group[0] or is_open(proposal):
