@@ -84,7 +84,8 @@ class CameraView:
         else:
             found = self._backend.detect(upright)
         self.backend_seconds = time.perf_counter() - detecting
-        found = _checked(found, upright, self._schema)
+        if not self._aimer:
+            found = _checked(found, upright, self._schema)
 
         is_first = self._pose is None
         last, self._pose, self._timestamp = self._pose or pose, pose, frame.timestamp

@@ -167,7 +167,8 @@ class People:
 def compile_kernels(schema: Schema) -> None:
     """Follow one made-up person for a frame, so that no frame in mid-stream waits for a kernel to be compiled."""
     people, shape = People(Settings.of({}), schema), (1, len(schema.joints))
-    found = Candidates(np.ones(1, np.float32), np.ones((*shape, 3)), np.ones(shape, np.float32))
+    joints_m = Pose(np.eye(4)).lifted(np.ones((*shape, 3), np.float32))
+    found = Candidates(np.ones(1, np.float32), joints_m, np.ones(shape, np.float32))
     people.update(found, 1.0, Surroundings(NO_POSE, (0.0, -1.0, 0.0), True, 0.0))
     frame, labels = Frame(np.zeros((1, 1), np.uint16), Camera(1, 1, 1.0, 1.0, 0.0, 0.0)), np.zeros(1, np.uint8)
     people.describe(people.sightings(frame, labels[None], NO_POSE, Mounting(0, False)))

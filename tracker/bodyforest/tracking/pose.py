@@ -26,6 +26,8 @@ class Pose:
         return x, y, z, w
 
     def turned(self, direction: Vector) -> Vector:
+        if self is NO_POSE:
+            return direction
         (x, y, z), (a, b, c, _) = direction, self.rows
         return a[0] * x + a[1] * y + a[2] * z, b[0] * x + b[1] * y + b[2] * z, c[0] * x + c[1] * y + c[2] * z
 
@@ -35,6 +37,8 @@ class Pose:
 
     def lifted(self, joints_m: Array) -> Array:
         """Joints shaped (candidates, joints, 3), in the world."""
+        if self is NO_POSE:
+            return joints_m.astype(np.float64)
         world_m = np.empty(joints_m.shape)
         _lift(self.matrix, joints_m, world_m)
         return world_m
