@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 from bodyforest_kernels import kernel_cache
 
@@ -38,6 +39,11 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """A small helper that is compiled into its callers: by LLVM, since numba's own inlining leaves reference counts."""
     return cast(F, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def helper[F: Callable[..., Any]](function: F) -> F:
+    """A function that kernels call. It compiles sooner than a kernel, and is plain Python when Python calls it."""
+    return cast(F, register_jitable(**_OPTIONS)(function))
 
 
 class _FirstRun(event.Listener):  # type: ignore[misc]

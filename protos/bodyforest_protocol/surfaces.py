@@ -26,19 +26,22 @@ _ADULT_BONES_M = 4.4
 _MAX_LOOSE_M = 0.3
 #: A reading is believed alone within this of a limb. Further out it may be a flying pixel, and takes this many.
 _CLOSE_M, _ENOUGH_READINGS = 0.05, 24
+GRID_NUMBERS = 5  # before the points in `Readings.grid`
 
 
 class Readings(NamedTuple):
     """Some of one camera's pixels on a person. They become points only when someone asks."""
 
-    grid: NDArray[np.int64]  # its first column and row, the pixels between its points, and its columns and rows
-    depth_mm: NDArray[np.uint16]  # begins with the grid's points, row by row; 0 where they are not on the person
+    #: A grid's first column and row, the pixels between its points, and its columns and rows. Then its points'
+    #: millimetres row by row, with 0 where they are not on the person.
+    grid: NDArray[np.uint16]
     camera: Camera
     sensor_to_results: Matrix
 
     def points_m(self) -> NDArray[np.float32]:
-        left, top, step, columns, rows = self.grid.tolist()
-        own = np.flatnonzero(self.depth_mm[: columns * rows])
+        left, top, step, columns, rows = self.grid[:GRID_NUMBERS].tolist()
+        depth_mm = self.grid[GRID_NUMBERS:][: columns * rows]
+        own = np.flatnonzero(depth_mm)
         rays = np.ones((len(own), 3), np.float32)  # for now their column and row in the grid, and 1
         rays[:, 1], rays[:, 0] = np.divmod(own, columns)
         camera, turn = self.camera, self.sensor_to_results[:3, :3]
@@ -49,7 +52,7 @@ class Readings(NamedTuple):
             rays[:, :2] = camera.slopes(rays[:, :2] * step + (left, top))
             has_ray = ~np.isnan(rays[:, 0])
             rays, own = rays[has_ray], own[has_ray]
-        points_m: NDArray[np.float32] = (rays * self.depth_mm[own, None]) @ (turn.T / 1000).astype(np.float32)
+        points_m: NDArray[np.float32] = (rays * depth_mm[own, None]) @ (turn.T / 1000).astype(np.float32)
         points_m += self.sensor_to_results[:3, 3].astype(np.float32)
         return points_m
 

@@ -171,9 +171,9 @@ def test_a_read_only_frame_compiles_no_kernel_a_second_time():
     tracker, frame = Tracker("forest", "cpu"), next(iter(open_source("demo")))
     frozen = np.frombuffer(frame.depth.tobytes(), np.uint16).reshape(frame.depth.shape)
     assert tracker.track(Frame(frozen.copy(), frame.camera)).people
-    compiled = [len(kernel.signatures) for kernel in (planes.sample, reporting.mark_seen)]
+    compiled = [len(kernel.signatures) for kernel in (planes.sample, reporting.read_people)]
     assert tracker.track(Frame(frozen, frame.camera)).people
-    assert [len(kernel.signatures) for kernel in (planes.sample, reporting.mark_seen)] == compiled
+    assert [len(kernel.signatures) for kernel in (planes.sample, reporting.read_people)] == compiled
 
 
 def test_a_rotation_may_be_written_with_a_point():

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from bodyforest.tracking.vectors import ZERO, Array, at, between, length, minus, plus, put, scaled
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper
 
 # Tuned against the crossings of benchmarks/tracking.py.
 _SURE_M, _DOUBT_M = 0.04, 0.25  # the error of a candidate's middle, and what having no confidence adds to it
@@ -19,7 +19,7 @@ class Candidates(NamedTuple):
     confidences: Array  # float32 (n, joints)
 
 
-@kernel
+@helper
 def _mean_distance_m(figure: Any, joints_m: Array, confidences: Array, other_m: Array) -> float:
     """From a candidate's sure joints to another's of the same kind, on whichever side is nearer."""
     total_m, weights = 0.0, 0.0
@@ -30,14 +30,11 @@ def _mean_distance_m(figure: Any, joints_m: Array, confidences: Array, other_m: 
     return total_m / weights
 
 
-@kernel
-def survey(
-    figures: Array, chances: Array, joints_m: Array, confidences: Array, middles: Array, originals: Array
-) -> None:
+@helper
+def survey(figure: Any, chances: Array, joints_m: Array, confidences: Array, middles: Array, originals: Array) -> None:
     """Fill for each candidate `middles`, with its trunk's x, y, z and their variance, and `originals`, with the surest
     candidate on the same body, which is usually itself.
     """
-    figure = figures[0]
     for candidate in range(len(chances)):
         total_m, weights, sureness = ZERO, 0.0, 0.0
         for joint in range(figure["joints"]):

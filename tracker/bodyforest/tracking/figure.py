@@ -1,9 +1,10 @@
 """What the kernels that serve every schema need to know of it: one flat record, padded to MAX_JOINTS."""
 
+from typing import Any
+
 import numpy as np
 
 from bodyforest.tracking.state import PELVIS, TRUNK, joint_indices
-from bodyforest.tracking.vectors import Array
 from bodyforest_protocol import BODY, Schema
 from bodyforest_protocol.schema import MAX_JOINTS
 
@@ -22,10 +23,9 @@ FIGURE = np.dtype(
 _LIMB_BURIED_M, _HIP_BURIED_M, _TRUNK_BURIED_M = 0.14, 0.18, 0.22
 
 
-def figure_of(schema: Schema) -> Array:
-    """The FIGURE record of a schema that has joints, alone in an array: numba takes that ten times as quickly."""
-    figures, count = np.zeros(1, FIGURE), len(schema.joints)
-    figure = figures[0]
+def figure_of(schema: Schema) -> Any:
+    """The FIGURE record of a schema that has joints."""
+    figure, count = np.zeros(1, FIGURE)[0], len(schema.joints)
     figure["joints"], figure["size"], figure["crowding"] = count, schema.size, schema.apart_m / BODY.apart_m
     figure["parent"][:count], figure["mirrored"][:count] = schema.parents, schema.mirrored_joints
     if schema.has_body_joints:
@@ -39,4 +39,4 @@ def figure_of(schema: Schema) -> Array:
         figure["place_joint"] = schema.anchor
         figure["trunk_share"][trunk] = 1 / len(trunk)
         figure["max_buried_m"] = _TRUNK_BURIED_M * max(figure["size"], schema.flesh_m / BODY.flesh_m)
-    return figures
+    return figure

@@ -8,7 +8,7 @@ import math
 from bodyforest.tracking.planes import NORMAL, ON_PERSON, POINTS, Plane, point
 from bodyforest.tracking.state import MIN_EVIDENCE, NECK, PELVIS, SPINE, joint_indices
 from bodyforest.tracking.vectors import ZERO, Array, Vector, at, between, dot, length, minus, unit
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper, kernel
 
 #: An upright camera sees the floor's normal within this angle of this direction: from 26 degrees up to 61 down.
 #: A wall looks like a floor seen at 90 degrees more or less tilt, so the range must be narrower than that.
@@ -29,7 +29,7 @@ _PARALLEL = math.cos(math.radians(25))  # for the noisy normal at one point
 _SAME_AXIS = math.cos(math.radians(8))
 
 
-@kernel
+@helper
 def _above_m(plane: Plane, point_m: Vector) -> float:
     return dot(plane[0], point_m) + plane[1]
 
@@ -47,7 +47,7 @@ def by_world(plane: Plane) -> float:
     return 6.0 if z > y else 5.0
 
 
-@kernel
+@helper
 def _height_and_facing(plane: Plane, points_m: Array, i: int) -> tuple[float, float]:
     """A point's height above the plane, and the cosine between their normals."""
     return _above_m(plane, point(points_m, i)), dot(plane[0], point(points_m, i, NORMAL))
@@ -85,7 +85,7 @@ def by_size(plane: Plane, points_m: Array) -> float:
     return -3.0 if is_table or (lower > _FEW and past_bed < 3) else 0.0
 
 
-@kernel
+@helper
 def _rests_on_something(spine_m: Vector, points_m: Array) -> bool:
     near = 0
     for i in range(POINTS):
@@ -94,7 +94,7 @@ def _rests_on_something(spine_m: Vector, points_m: Array) -> bool:
     return near >= 3
 
 
-@kernel
+@helper
 def _by_person(plane: Plane, points_m: Array, joints_m: Array, confidences: Array) -> float:
     sunk, lowest_m, feet_m = 0.0, math.inf, math.inf
     for joint in range(len(joints_m)):

@@ -15,7 +15,7 @@ from bodyforest.tracking.candidates import Candidates
 from bodyforest.tracking.figure import figure_of
 from bodyforest.tracking.state import JOINT_COUNT, PLACE, SLOTS, TRACK, VELOCITY
 from bodyforest.tracking.vectors import ZERO, Array, at, length, minus, plus, put, scaled
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper, kernel
 from bodyforest_protocol import BODY
 
 _SAME_BODY_M = 0.45  # the mean distance within which two cameras' joints may be one person's
@@ -54,7 +54,7 @@ def fuse(
 def compile_fusion() -> None:
     """Have the kernels ready, so that a rig's first frame does not wait for them."""
     nobody = Candidates(np.empty(0, np.float32), np.empty((0, JOINT_COUNT, 3)), np.empty((0, JOINT_COUNT), np.float32))
-    fuse([nobody], [0.0], np.zeros(SLOTS, TRACK), figure_of(BODY))
+    fuse([nobody], [0.0], np.zeros(SLOTS, TRACK), np.array([figure_of(BODY)]))
 
 
 @kernel
@@ -73,7 +73,7 @@ def _catch_up(tracks: Array, figures: Array, age_s: Array, joints_m: Array) -> N
             put(own_m, joint, plus(at(own_m, joint), velocity, age_s[candidate]))
 
 
-@kernel
+@helper
 def _distances_m(figure: Any, joints_m: Array, confidences: Array, one: int, other: int) -> tuple[float, float]:
     """The mean distance between the joints that two candidates are both sure of: as they are, and swapped."""
     same_m, same_weight, swapped_m, swapped_weight = 0.0, 0.0, 0.0, 0.0
@@ -124,12 +124,12 @@ def _group(pairs: Array, surest_first: Array, camera_bits: Array, groups: Array)
     return made
 
 
-@kernel
+@helper
 def _odds(confidence: float) -> float:
     return (confidence + 1e-3) / (1 + _PART_OF_A_VOTE - confidence)
 
 
-@kernel
+@helper
 def _choose_sides(figure: Any, members: Array, seen: Candidates, is_swapped: Array) -> None:
     """Fill `is_swapped` for each member of a group, so that all have left and right as most of their weight does."""
     weights, surest = np.zeros(len(members)), 0

@@ -4,10 +4,10 @@ The three axes share one covariance, the `spread`: (position variance, covarianc
 """
 
 from bodyforest.tracking.vectors import Vector
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper
 
 
-@kernel
+@helper
 def widened(spread: Vector, step_s: float, agility: float) -> Vector:
     """The spread after `step_s` of white-noise acceleration, whose density is `agility` (m^2/s^3)."""
     position, both, velocity = spread
@@ -18,7 +18,7 @@ def widened(spread: Vector, step_s: float, agility: float) -> Vector:
     )
 
 
-@kernel
+@helper
 def narrowed(spread: Vector, variance_m2: float) -> tuple[float, float, Vector]:
     """The gains of position and of velocity for a measurement of this variance, and the spread after it."""
     position, both, velocity = spread

@@ -11,7 +11,7 @@ from typing import Any
 from bodyforest.tracking.kalman import narrowed, widened
 from bodyforest.tracking.state import CARRIED, ESTABLISHED_S, PLACE, SPREAD, VELOCITY
 from bodyforest.tracking.vectors import ZERO, Array, Vector, at, between, dot, length, minus, plus, put, transformed
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper, kernel
 
 MAX_HIDDEN_S = 3.0  # after which a person's id is retired
 _MAX_UNCONFIRMED_HIDDEN_S = 0.25
@@ -38,7 +38,7 @@ _MIN_LEAD = 2.5  # by which one of those must be the likeliest, where the camera
 _STRAY_M, _STRAY_M_S, _STRAY_SHARE = 0.4, 0.25, 0.6  # the miss that costs 1; what time adds, and the way walked
 
 
-@kernel
+@helper
 def _size_change(track: Any, figure: Any, joints_m: Array, confidences: Array) -> tuple[float, float]:
     """The logarithm of a candidate's size beside the track's, and how many bones' worth of evidence says so."""
     expected_m, found_m, bones = 0.0, 0.0, 0.0
@@ -51,7 +51,7 @@ def _size_change(track: Any, figure: Any, joints_m: Array, confidences: Array) -
     return math.log((found_m + 0.01) / (expected_m + 0.01)), bones
 
 
-@kernel
+@helper
 def _likeness_cost(track: Any, figure: Any, joints_m: Array, confidences: Array, shift_m: Vector) -> float:
     """How unlike the track a candidate is, in size and in pose, once moved back by `shift_m`."""
     change, bones = _size_change(track, figure, joints_m, confidences)
@@ -69,7 +69,7 @@ def _likeness_cost(track: Any, figure: Any, joints_m: Array, confidences: Array,
     return 2 * math.log(1 + size_error * size_error / 4) + pose_cost
 
 
-@kernel
+@helper
 def _proves_another(track: Any, figure: Any, joints_m: Array, confidences: Array) -> bool:
     """Whether the first clear views since a track was hidden have now shown someone of another build."""
     proof = track["proof"]
@@ -84,10 +84,10 @@ def _proves_another(track: Any, figure: Any, joints_m: Array, confidences: Array
     return is_other
 
 
-@kernel
+@helper
 def price(
     tracks: Array,
-    figures: Array,
+    figure: Any,
     step_s: float,
     swept: float,
     chances: Array,
@@ -101,7 +101,6 @@ def price(
 
     `swept` is 0 while the cameras are still, and otherwise one of the SWEPT constants.
     """
-    figure = figures[0]
     for slot in range(len(tracks)):
         track = tracks[slot]
         track["step_s"] = step_s + (track["step_s"] if track["candidate"] < 0 else 0.0)
@@ -142,7 +141,7 @@ def price(
         _refuse_if_in_doubt(tracks, costs[candidate])
 
 
-@kernel
+@helper
 def _refuse_if_in_doubt(tracks: Array, costs: Array) -> None:
     """A candidate that two people whom the camera has swept past could be is neither: a new id is the lesser harm."""
     best, second = _NEVER, _NEVER
@@ -154,18 +153,17 @@ def _refuse_if_in_doubt(tracks: Array, costs: Array) -> None:
             costs[slot] = _NEVER
 
 
-@kernel
+@helper
 def _is_placed_by_estimate(track: Any) -> bool:
     is_placed: bool = track["swept"] == SWEPT_BY_ESTIMATE and track["step_s"] > _AWAY_S and track["id"] > 0
     return is_placed
 
 
-@kernel
+@helper
 def assign(
-    tracks: Array, figures: Array, columns: Array, joints_m: Array, confidences: Array, middles: Array, originals: Array
+    tracks: Array, figure: Any, columns: Array, joints_m: Array, confidences: Array, middles: Array, originals: Array
 ) -> None:
     """Hand each candidate to the track in its column of the costs, or to a new one, and update the paths."""
-    figure = figures[0]
     for candidate in range(len(columns)):
         if columns[candidate] < len(tracks):
             tracks[columns[candidate]]["candidate"] = candidate
@@ -211,7 +209,7 @@ def carry(tracks: Array, motion: Array, only_hidden: bool) -> None:
             put(path, VELOCITY, transformed(motion, at(path, VELOCITY), 0.0))
 
 
-@kernel
+@helper
 def _spare_slot(tracks: Array) -> int:
     """A free slot, or else that of the unseen track that will be missed least."""
     spare, most = 0, -1.0

@@ -40,7 +40,7 @@ from bodyforest.tracking.vectors import (
     turn_at,
     unit,
 )
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper
 from bodyforest_protocol import PARENTS
 
 # The child that each joint's bone points at (up the spine where there are several); -1 at the ends.
@@ -52,7 +52,7 @@ _STRAIGHT, _BENT = 0.2, 0.5  # sines of the bend between which it begins to show
 _TWIST_S = 0.06
 
 
-@kernel
+@helper
 def _twist_rad(track: Any, joint: int, swung: Quaternion, bone: Vector) -> float:
     fitted_m, child = track["fitted_m"], _CHILD[joint]
     if joint <= NECK:
@@ -70,7 +70,7 @@ def _twist_rad(track: Any, joint: int, swung: Quaternion, bone: Vector) -> float
     return twist
 
 
-@kernel
+@helper
 def orient(tracks: Array) -> None:
     """Fill `orientation` of every seen track."""
     for slot in range(len(tracks)):

@@ -6,22 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from bodyforest.tracking import candidates, matching, orientation, presence, reporting, sides, skeleton, smoothing
+from bodyforest.tracking import matching, reporting, stages
 from bodyforest.tracking.candidates import Candidates
 from bodyforest.tracking.figure import figure_of
 from bodyforest.tracking.mounting import Mounting
 from bodyforest.tracking.odometry import Motion
-from bodyforest.tracking.placing import place_joints
 from bodyforest.tracking.pose import NO_POSE, Pose
 from bodyforest.tracking.reporting import GRID_SIDE
 from bodyforest.tracking.settings import Settings
 from bodyforest.tracking.state import SLOTS, TRACK
 from bodyforest.tracking.vectors import IDENTITY, Array, Vector
-from bodyforest.tracking.velocities import measure_velocities
 from bodyforest_kernels.arrays import read_only
 from bodyforest_models import Detections
 from bodyforest_protocol import Camera, Frame, Person, Schema
-from bodyforest_protocol.surfaces import Readings
+from bodyforest_protocol.surfaces import GRID_NUMBERS, Readings
 
 _WATCHING_S, _MAX_WATCHING_STEP_S = 0.5, 0.15
 
@@ -47,18 +45,14 @@ class People:
     """Ids and smoothing serve any schema with joints. The body's also get sides, a skeleton and orientations."""
 
     def __init__(self, settings: Settings, schema: Schema) -> None:
-        self._settings, self._schema, self.figures = settings, schema, figure_of(schema)
-        self._is_body = schema.has_body_joints
-        self._size = schema.size
-        self._tuning = smoothing.Tuning().for_size(self._size)
+        self._schema, self._state = schema, stages.new_state(settings, schema)
+        self.figures = np.array([figure_of(schema)])  # numba takes a record ten times as quickly in an array
         self.tracks = np.zeros(SLOTS, TRACK)
         self.tracks["orientation"], self.tracks["candidate"] = IDENTITY, -1
         self._used = 0  # the slots from here on are free
         self._ids, self._beliefs = self.tracks["id"], self.tracks["belief"]
-        self._slots = np.zeros(SLOTS, np.int64)
-        self._labels = np.zeros(256, np.uint8)  # any value of a person map is a valid index
+        self._slots, self._labels = self._state["slots"][0], self._state["labels"][0]
         self._reported = self._slots[:0]
-        self._last_id = 0
         self._watched_s = 0.0  # for how long the cameras have been still, with no gap between frames
         self._nobody = Sightings(
             np.empty((0, len(schema.joints), 2), np.float32), np.empty((0, len(schema.joints)), np.bool_), []
@@ -77,31 +71,17 @@ class People:
 
     def update(self, found: Candidates, step_s: float, around: Surroundings) -> None:
         """Take in a moment's candidates, and choose whom to report."""
-        figure, settings, count = self.figures, self._settings, len(found.chances)
+        count = len(found.chances)
         self._watched_s = self._watched_s + step_s if around.is_still and step_s < _MAX_WATCHING_STEP_S else 0.0
         if not (count or self._used):
             return
         tracks = self.tracks[: self._used + count]
-        chances, joints_m, confidences = found
-        middles, originals = np.empty((count, 4)), np.empty(count, np.int64)
         costs = np.empty((count, len(tracks) + count))
-        candidates.survey(figure, chances, joints_m, confidences, middles, originals)
-        matching.price(tracks, figure, step_s, around.swept, chances, joints_m, confidences, middles, originals, costs)
-        matching.assign(tracks, figure, linear_sum_assignment(costs)[1], joints_m, confidences, middles, originals)
-        if self._is_body:
-            sides.keep_sides(tracks)
-        smoothing.smooth(tracks, figure, settings.smoothing, self._tuning)
-        if self._is_body:
-            skeleton.fit_skeletons(tracks, around.upward, around.pose.rightward)
-            orientation.orient(tracks)
-        else:
-            place_joints(tracks, figure)
-        measure_velocities(tracks, figure)
-        presence.rank(
-            tracks, figure, chances, around.is_still, self._watched_s > _WATCHING_S, around.pose.place_m, settings.zone
-        )
-        reported, self._last_id, self._used = presence.choose(
-            tracks, originals, settings.max_people, self._last_id, self._slots, self._labels
+        stages.weigh(tracks, self.figures, self._state, *found, step_s, around.swept, costs)
+        columns, pose, is_watching = linear_sum_assignment(costs)[1], around.pose, self._watched_s > _WATCHING_S
+        camera = around.upward, pose.rightward, pose.place_m
+        reported, self._used = stages.advance(
+            tracks, self.figures, self._state, *found, columns, camera, around.is_still, is_watching
         )
         self._reported = self._slots[:reported]
 
@@ -126,17 +106,16 @@ class People:
         if not len(self._reported):
             return self._nobody
         tracks, slots, camera, depth_mm = self.tracks, self._reported, frame.camera, read_only(frame.depth)
-        shape = len(slots), len(self._schema.joints)
-        pixels, depths_m, seen = np.empty((*shape, 2), np.float32), np.empty(shape), np.empty(shape, np.bool_)
+        count, joints = len(slots), len(self._schema.joints)
+        pixels, seen = np.empty((count, joints, 2), np.float32), np.empty((count, joints), np.bool_)
+        depths_m, surfaces = np.empty((count, joints)), np.empty((count, GRID_NUMBERS + GRID_SIDE**2), np.uint16)
         reporting.locate(tracks, slots, pose.inverse, mounting.projection(camera), pixels, depths_m)
         pixels = reporting.through_lens(pixels, camera)
-        reporting.mark_seen(tracks, self.figures, slots, pixels, depths_m, camera.fx, depth_mm, person_map, seen)
-        to_results = mounting.to_upright if pose is NO_POSE else pose.matrix @ mounting.to_upright
-        grids, readings_mm = np.empty((len(slots), 5), np.int64), np.empty((len(slots), GRID_SIDE**2), np.uint16)
-        reporting.read_surfaces(pixels, depths_m, self._size, camera.fx, depth_mm, person_map, grids, readings_mm)
-        return Sightings(
-            pixels, seen, [(Readings(grids[n], readings_mm[n], camera, to_results),) for n in range(len(slots))]
+        reporting.read_people(
+            tracks, self.figures, slots, pixels, depths_m, camera.fx, depth_mm, person_map, seen, surfaces
         )
+        to_results = mounting.to_upright if pose is NO_POSE else pose.matrix @ mounting.to_upright
+        return Sightings(pixels, seen, [(Readings(surfaces[n], camera, to_results),) for n in range(count)])
 
     def describe(self, seen: Sightings) -> tuple[Person, ...]:
         """Those to report."""

@@ -1,14 +1,15 @@
 """The last stage for joints that are not a body's, of which no lengths, sides or rest pose are known."""
 
+from typing import Any
+
 from bodyforest.tracking.state import MAX_BLIND_S
 from bodyforest.tracking.vectors import Array, at, between, plus, put
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper
 
 
-@kernel
-def place_joints(tracks: Array, figures: Array) -> None:
+@helper
+def place_joints(tracks: Array, figure: Any) -> None:
     """Fill `fitted_m` of every seen track with its smoothed joints. One without evidence moves with its parent."""
-    figure = figures[0]
     for slot in range(len(tracks)):
         track = tracks[slot]
         if track["candidate"] < 0:

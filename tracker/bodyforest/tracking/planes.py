@@ -14,7 +14,7 @@ from functools import lru_cache
 import numpy as np
 
 from bodyforest.tracking.vectors import ZERO, Array, Index, Vector, cross, dot, length, minus, plus, scaled, unit
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper, kernel
 from bodyforest_protocol import Camera
 
 #: A unit normal that faces the camera, and the camera's height above the plane in metres.
@@ -72,7 +72,7 @@ def sample(depth_mm: Array, person_map: Array, pixels: Array, slopes: Array, poi
         points_m[NORMAL, i], points_m[NORMAL + 1, i], points_m[NORMAL + 2, i] = nx * scale, ny * scale, nz * scale
 
 
-@kernel
+@helper
 def _differs(z_m: float, earlier_z_m: float) -> bool:
     return abs(z_m - earlier_z_m) > 0.02 + 0.012 * z_m * z_m
 
@@ -102,7 +102,7 @@ def is_as_sampled(depth_mm: Array, person_map: Array, pixels: Array, points_m: A
     return both >= _MIN_GLANCED and changed <= MAX_STILL_CHANGE * both
 
 
-@kernel
+@helper
 def point(points_m: Array, i: int, first_row: int = 0) -> Vector:
     """A point of a sample, or its normal with NORMAL as the first row."""
     return (
@@ -112,7 +112,7 @@ def point(points_m: Array, i: int, first_row: int = 0) -> Vector:
     )
 
 
-@kernel
+@helper
 def _gather_level(points_m: Array, level: Array, upward: Vector, within_rad: float) -> int:
     """Copy into `level` the points that may be on a plane which faces `upward` within the angle, and count them."""
     count, least = 0, math.cos(within_rad + _ALIKE_RAD)
@@ -124,7 +124,7 @@ def _gather_level(points_m: Array, level: Array, upward: Vector, within_rad: flo
     return count
 
 
-@kernel
+@helper
 def _score(points_m: Array, level: Array, count: int, normal: Vector, height_m: float, to_beat: int) -> int:
     """A plane's support, less what lies beneath it; 0 if it cannot be the floor or pass `to_beat`. Loops vectorise."""
     if not _MIN_HEIGHT_M < height_m < _MAX_HEIGHT_M:
@@ -145,7 +145,7 @@ def _score(points_m: Array, level: Array, count: int, normal: Vector, height_m: 
     return 0 if beneath > _MAX_BENEATH * readings else int(support - _BENEATH_COST * beneath)
 
 
-@kernel
+@helper
 def _refined(level: Array, count: int, normal: Vector, height_m: float, tolerance: float) -> Plane:
     """Weighted least squares in inverse depth, where a plane is linear and a depth camera's noise is even."""
     first, second, third, target = ZERO, ZERO, ZERO, ZERO
@@ -166,7 +166,7 @@ def _refined(level: Array, count: int, normal: Vector, height_m: float, toleranc
     return scaled(plane, 1 / size), determinant / size
 
 
-@kernel
+@helper
 def _fitted(points_m: Array, level: Array, count: int, plane: Plane, first_widening: float, support: Index) -> Plane:
     """The plane moved onto the points near it. Its height is 0 if it then cannot be the floor."""
     normal, height_m = plane

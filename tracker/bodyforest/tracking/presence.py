@@ -10,7 +10,7 @@ from typing import Any
 
 from bodyforest.tracking.state import ESTABLISHED_S, ORIGIN, PLACE
 from bodyforest.tracking.vectors import Array, Vector, at, length, minus, put
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper
 
 _BAR = 0.5  # the belief that a stranger needs
 _TRUSTED_BAR = 0.2
@@ -21,11 +21,11 @@ _WALK_M, _WALK_S, _WALK_TRUST = 0.6, 0.3, 0.7
 # Models now and then take a limb for a second person, so more is asked of a newcomer within reach of someone known.
 _REACH_M, _BESIDE_S, _BESIDE_BAR, _BEYOND_DOUBT = 1.0, 0.2, 0.6, 0.94
 # Furniture that is looked at again and again is now and then taken for a person, but seldom surely or for long.
-_SUDDEN_BAR, _SUDDEN_S = 0.9, 0.2
+_SUDDEN_BAR, _SUDDEN_S = 0.88, 0.2
 _ZONE_MARGIN_M = 0.05  # by which someone inside must leave, so that standing on the edge does not flicker
 
 
-@kernel
+@helper
 def _weigh(track: Any, chance: float, walking_counts: bool) -> None:
     first, place_m = track["frames"] == 1, at(track["path"], PLACE)
     if first:
@@ -41,7 +41,7 @@ def _weigh(track: Any, chance: float, walking_counts: bool) -> None:
     track["trust"] = min(max(trust - track["step_s"] / _LOSE_TRUST_S, 0.0), 1.0)
 
 
-@kernel
+@helper
 def _is_in_zone(track: Any, figure: Any, zone: Array) -> bool:
     place_m = at(track["fitted_m"], figure["place_joint"])
     margin_m = _ZONE_MARGIN_M if track["reported_s"] > 0 else 0.0
@@ -51,7 +51,7 @@ def _is_in_zone(track: Any, figure: Any, zone: Array) -> bool:
     return is_inside
 
 
-@kernel
+@helper
 def _is_beside_someone(tracks: Array, track: Any, reach_m: float) -> bool:
     for slot in range(len(tracks)):
         other = tracks[slot]
@@ -61,10 +61,10 @@ def _is_beside_someone(tracks: Array, track: Any, reach_m: float) -> bool:
     return False
 
 
-@kernel
+@helper
 def rank(
     tracks: Array,
-    figures: Array,
+    figure: Any,
     chances: Array,
     camera_is_still: bool,
     is_watching: bool,
@@ -75,7 +75,6 @@ def rank(
 
     `is_watching` says that still cameras have shown the room up to a moment ago, so that a newcomer is a surprise.
     """
-    figure = figures[0]
     reach_m = _REACH_M * figure["size"]
     for slot in range(len(tracks)):
         track = tracks[slot]
@@ -100,17 +99,16 @@ def rank(
             track["rank"] = 2 + track["reported_s"] if track["reported_s"] > 0 else newcomer
 
 
-@kernel
-def choose(
-    tracks: Array, originals: Array, max_people: int, last_id: int, slots: Array, labels: Array
-) -> tuple[int, int, int]:
-    """Pick the people to report by rank. Returns their number, the last id given out, and the end of the used slots.
+@helper
+def choose(tracks: Array, candidates: int, state: Any) -> tuple[int, int]:
+    """Pick the people to report by rank. Returns their number, and the end of the used slots.
 
-    `slots` gets their slots, in the order of their candidates, and `labels` what each value of the person map becomes.
+    The state's `slots` get theirs in the order of their candidates, and `labels` what each value of a map becomes.
     """
+    originals, slots, labels = state["originals"], state["slots"], state["labels"]
     for label in range(len(labels)):
         labels[label] = 0
-    for _ in range(max_people):
+    for _ in range(state["max_people"]):
         best = 0
         for slot in range(len(tracks)):
             if tracks[slot]["rank"] > tracks[best]["rank"]:
@@ -119,19 +117,19 @@ def choose(
             break
         tracks[best]["rank"], labels[tracks[best]["candidate"] + 1] = 0.0, best + 1  # for now its slot, plus one
     count = 0
-    for label in range(1, len(originals) + 1):
+    for label in range(1, candidates + 1):
         if labels[label]:
             slots[count] = labels[label] - 1
             track = tracks[slots[count]]
             track["reported_s"] += max(min(track["step_s"], 0.1), 1e-3)
             if track["id"] == 0:
-                last_id += 1
-                track["id"] = last_id
+                state["last_id"] += 1
+                track["id"] = state["last_id"]
             count += 1
             labels[label] = count
-    for candidate in range(len(originals)):
+    for candidate in range(candidates):
         labels[candidate + 1] = labels[originals[candidate] + 1]
     used = len(tracks)
     while used and tracks[used - 1]["frames"] == 0:
         used -= 1
-    return count, last_id, used
+    return count, used

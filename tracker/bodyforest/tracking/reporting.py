@@ -7,8 +7,9 @@ import numpy as np
 from bodyforest.tracking.state import MIN_EVIDENCE
 from bodyforest.tracking.vectors import Array, Vector, at, put, put_turn, transformed, turn_at
 from bodyforest_kernels.arrays import F32
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper, kernel
 from bodyforest_protocol import Camera
+from bodyforest_protocol.surfaces import GRID_NUMBERS
 
 _MAX_PROUD_M = 0.10
 _PROBE_M = 0.035  # limbs are thin, so the surface is also looked for this far round the joint
@@ -38,7 +39,7 @@ def relabel(labels: Array, first_changed: int, person_map: Array, parts: Array) 
                 block_parts[i] = block_parts[i] if label else 0
 
 
-@kernel
+@helper
 def project(point_m: Vector, projection: tuple[Vector, Vector], pixel: Array) -> None:
     """Fill a pinhole's pixel for a point in the upright camera's frame. See Mounting.projection."""
     x, y, z = point_m
@@ -82,7 +83,7 @@ def locate(
 
 
 @kernel
-def mark_seen(
+def read_people(
     tracks: Array,
     figures: Array,
     slots: Array,
@@ -92,8 +93,13 @@ def mark_seen(
     depth_mm: Array,
     person_map: Array,
     seen: Array,
+    surfaces: Array,
 ) -> None:
-    """A joint is seen if it has evidence and, at or beside its pixel, its own person's surface lies just before it."""
+    """Fill a row of `seen`, and one of `surfaces` as `Readings.grid`, for each slot. `locate` gives their pixels.
+
+    A joint is seen if it has evidence and, at or beside its pixel, its own person's surface lies just before it.
+    A surface cannot wait until someone asks for it, since the caller may by then have reused the frame's memory.
+    """
     figure = figures[0]
     for person in range(len(slots)):
         track = tracks[slots[person]]
@@ -102,9 +108,11 @@ def mark_seen(
             seen[person, joint] = track["evidence"][joint] >= MIN_EVIDENCE and is_under_surface(
                 pixels[person, joint], depths_m[person, joint], sizes_m, focal_px, depth_mm, person_map, person + 1
             )
+        grid = _grid_round(pixels[person], depths_m[person], figure["size"], focal_px, depth_mm.shape)
+        _read_surface(grid, depth_mm, person_map, person + 1, surfaces[person])
 
 
-@kernel
+@helper
 def _grid_round(pixels: Array, depths_m: Array, size: float, focal_px: float, shape: tuple[int, int]) -> Grid:
     """Where to read the surface of someone whose joints are at these pixels and depths."""
     left, right, top, bottom, z_m = math.inf, -math.inf, math.inf, -math.inf, 0.0
@@ -121,33 +129,18 @@ def _grid_round(pixels: Array, depths_m: Array, size: float, focal_px: float, sh
     return column, row, step, (width + step - 1) // step, (height + step - 1) // step
 
 
-@kernel
-def read_surfaces(
-    pixels: Array,
-    depths_m: Array,
-    size: float,
-    focal_px: float,
-    depth_mm: Array,
-    person_map: Array,
-    grids: Array,
-    readings_mm: Array,
-) -> None:
-    """Fill a row of `grids` and of `readings_mm` for each person, as `Readings` describes them.
-
-    This cannot wait until someone asks for a surface, since the caller may by then have reused the frame's memory.
-    """
-    for person in range(len(pixels)):
-        left, top, step, columns, rows = _grid_round(pixels[person], depths_m[person], size, focal_px, depth_mm.shape)
-        grid, own_mm = grids[person], readings_mm[person]
-        grid[0], grid[1], grid[2], grid[3], grid[4] = left, top, step, columns, rows
-        for down in range(rows):
-            row, start = np.uint64(top + down * step), down * columns
-            for across in range(columns):
-                column = np.uint64(left + across * step)  # unsigned, so that numba does not test for negative indices
-                own_mm[np.uint64(start + across)] = depth_mm[row, column] * (person_map[row, column] == person + 1)
+@helper
+def _read_surface(grid: Grid, depth_mm: Array, person_map: Array, owner: int, surface: Array) -> None:
+    left, top, step, columns, rows = grid
+    surface[0], surface[1], surface[2], surface[3], surface[4] = grid
+    for down in range(rows):
+        row, start = np.uint64(top + down * step), GRID_NUMBERS + down * columns
+        for across in range(columns):
+            column = np.uint64(left + across * step)  # unsigned, so that numba does not test for negative indices
+            surface[np.uint64(start + across)] = depth_mm[row, column] * (person_map[row, column] == owner)
 
 
-@kernel
+@helper
 def is_under_surface(
     pixel: Array, z_m: float, sizes_m: Vector, focal_px: float, depth_mm: Array, person_map: Array, owner: int
 ) -> bool:

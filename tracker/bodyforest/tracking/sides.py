@@ -11,7 +11,7 @@ import numpy as np
 
 from bodyforest.tracking.state import JOINT_COUNT, MIRRORED, joint_indices
 from bodyforest.tracking.vectors import Array, at, between, dot, plus, put
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper
 
 
 def _left_joints(*kinds: str) -> list[bool]:
@@ -27,7 +27,7 @@ _CLEARLY = 0.4  # of `_agreement`
 _MAX_STEP_S = 0.3  # in which nobody turns round
 
 
-@kernel
+@helper
 def _agreement(track: Any, group: int) -> tuple[float, float]:
     """From -1 to 1, whether seen pairs lie the way round that was expected; and the confidence in those pairs."""
     along, size, sureness, pairs = 0.0, 0.0, 0.0, 0.0
@@ -44,7 +44,7 @@ def _agreement(track: Any, group: int) -> tuple[float, float]:
     return along / (size + 1e-3), sureness / pairs
 
 
-@kernel
+@helper
 def _swap(points: Array, numbers: Array, group: int) -> None:
     for left in range(JOINT_COUNT):
         if _SWAPPING[group, left]:
@@ -55,7 +55,7 @@ def _swap(points: Array, numbers: Array, group: int) -> None:
             numbers[left], numbers[right] = numbers[right], numbers[left]
 
 
-@kernel
+@helper
 def keep_sides(tracks: Array) -> None:
     """Make each seen track and its measurement agree on left and right."""
     for slot in range(len(tracks)):

@@ -35,7 +35,7 @@ from bodyforest.tracking.vectors import (
     scaled,
     unit,
 )
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper
 
 # Where each bone points when nothing is known of it: the T-pose with its arms let down.
 _RELAXED = REST_DIRECTIONS.copy()
@@ -52,7 +52,7 @@ _WEIGHT_S = 0.1  # over which confidences are averaged for the fit, lest their f
 _PASSES = 6
 
 
-@kernel
+@helper
 def _measure_bones(track: Any) -> None:
     """Update the lengths, which left and right share. Bones not yet seen go with the size of those that were."""
     bone_m, weight_s, evidence = track["bone_m"], track["bone_weight_s"], track["evidence"]
@@ -78,14 +78,14 @@ def _measure_bones(track: Any) -> None:
             bone_m[joint] = REST_LENGTHS_M[joint] * measured_m / average_m
 
 
-@kernel
+@helper
 def _in_trunk(axes: Array, rest: Vector) -> Vector:
     """A vector of the T-pose, turned with the trunk."""
     up, left = at(axes, UP), at(axes, LEFT)
     return plus(plus(scaled(left, rest[0]), up, -rest[1]), cross(up, left), rest[2])
 
 
-@kernel
+@helper
 def _place_trunk(track: Any, upward: Vector, rightward: Vector) -> Vector:
     """Turn the trunk's axes to its known joints, and return where those put the pelvis."""
     position_m, axes = track["position_m"], track["axes"]
@@ -111,7 +111,7 @@ def _place_trunk(track: Any, upward: Vector, rightward: Vector) -> Vector:
     return plus(middle_m, _in_trunk(axes, rest_middle_m), -size)
 
 
-@kernel
+@helper
 def _infer(track: Any, upward: Vector, rightward: Vector) -> None:
     """Hang each joint without evidence from its parent: as it was last fitted, sinking to the relaxed pose."""
     position_m = track["position_m"]
@@ -130,7 +130,7 @@ def _infer(track: Any, upward: Vector, rightward: Vector) -> None:
             put(position_m, joint, plus(at(position_m, parent), direction, track["bone_m"][joint]))
 
 
-@kernel
+@helper
 def _fit(track: Any) -> None:
     """Give every bone its length, moving doubtful joints more than sure ones."""
     position_m, fitted_m, weight = track["position_m"], track["fitted_m"], track["fit_weight"]
@@ -155,7 +155,7 @@ def _fit(track: Any) -> None:
             )
 
 
-@kernel
+@helper
 def fit_skeletons(tracks: Array, upward: Vector, rightward: Vector) -> None:
     """Fill `fitted_m` of every seen track. `upward` is against gravity, and `rightward` the camera's x axis."""
     for slot in range(len(tracks)):

@@ -7,34 +7,25 @@ when it lies far from the prediction, so that a stray one is damped.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from bodyforest.tracking.kalman import narrowed, widened
 from bodyforest.tracking.state import MAX_BLIND_S, MIN_EVIDENCE
 from bodyforest.tracking.vectors import ZERO, Array, at, dot, length, minus, plus, put, scaled
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper
 
-
-class Tuning(NamedTuple):
-    """Tuned against jitter, jumps and accuracy on real clips, and the lag of a punch in benchmarks/tracking.py."""
-
-    rest_agility: float = 0.00034  # m^2/s^3
-    speed_agility: float = 1.5  # what 1 m/s adds to it
-    trend_agility: float = 0.13  # what a trend as large as the noise adds; it grows with the fourth power
-    trend_s: float = 0.035
-    trend_limit_m: float = 0.15  # the most that one measurement tells the trend
-    coast_s: float = 0.24  # in which velocity fades
-    least_noise_m: float = 0.025
-    shake_share: float = 0.68  # how much of the trunk's shaking counts as every joint's noise
-    doubt_m: float = 0.051  # what a confidence of 0 adds to the noise
-    stray_m: float = 0.5  # a measurement this far from the prediction counts half
-
-    def for_size(self, size: float) -> Tuning:
-        """For a thing `size` times as large as a person: it is measured as much more finely, and moves as fast."""
-        lengths = {name: getattr(self, name) * size for name in ("trend_limit_m", "least_noise_m", "doubt_m")}
-        return self._replace(**lengths)
-
-
+# Tuned against jitter, jumps and accuracy on real clips, and the lag of a punch in benchmarks/tracking.py.
+_REST_AGILITY = 0.00034  # m^2/s^3
+_SPEED_AGILITY = 1.5  # what 1 m/s adds to it
+_TREND_AGILITY = 0.13  # what a trend as large as the noise adds; it grows with the fourth power
+_TREND_S = 0.035
+_COAST_S = 0.24  # in which velocity fades
+_SHAKE_SHARE = 0.68  # how much of the trunk's shaking counts as every joint's noise
+_STRAY_M = 0.5  # a measurement this far from the prediction counts half
+# These are for a person. A smaller thing is measured as much more finely, and moves as fast.
+_TREND_LIMIT_M = 0.15  # the most that one measurement tells the trend
+_LEAST_NOISE_M = 0.025
+_DOUBT_M = 0.051  # what a confidence of 0 adds to the noise
 _FIRST_NOISE_M = 0.012
 _SHAKE_S = 0.7  # in which the estimate of a trunk's shaking can change by a factor of e
 _FIRST_SPEED_M_S = 0.5
@@ -42,7 +33,7 @@ _NEAR_M = 0.12  # a result this far from the measurement keeps about a third of 
 _FORGET_S = 0.3  # in which an unconfirmed joint loses confidence
 
 
-@kernel
+@helper
 def _start(track: Any, joint: int) -> None:
     put(track["position_m"], joint, at(track["seen_m"], joint))
     put(track["velocity_m_s"], joint, ZERO)
@@ -52,10 +43,10 @@ def _start(track: Any, joint: int) -> None:
     track["confidence"][joint] = track["evidence"][joint]
 
 
-@kernel
-def _follow(track: Any, joint: int, trunk_share: float, strength: float, tuning: Tuning) -> None:
+@helper
+def _follow(track: Any, joint: int, trunk_share: float, strength: float, size: float) -> None:
     step_s, evidence, seen_m = track["step_s"], track["evidence"][joint], at(track["seen_m"], joint)
-    fade = math.exp(-step_s / tuning.coast_s)
+    fade = math.exp(-step_s / _COAST_S)
     velocity = at(track["velocity_m_s"], joint)
     expected_m = plus(at(track["position_m"], joint), velocity, step_s)
     surprise_m = minus(seen_m, expected_m) if evidence >= MIN_EVIDENCE else ZERO
@@ -65,16 +56,16 @@ def _follow(track: Any, joint: int, trunk_share: float, strength: float, tuning:
         shake_m = length(minus(surprise_m, at(track["surprise_m"], joint)))
         change = step_s / _SHAKE_S * trunk_share
         track["shake_m"] = max(track["shake_m"] * math.exp(change if shake_m > track["shake_m"] else -change), 1e-3)
-    variance = tuning.least_noise_m**2 + (tuning.shake_share * track["shake_m"]) ** 2
-    variance += (tuning.doubt_m * (1 - evidence)) ** 2
+    variance = (size * _LEAST_NOISE_M) ** 2 + (_SHAKE_SHARE * track["shake_m"]) ** 2
+    variance += (size * _DOUBT_M * (1 - evidence)) ** 2
 
-    rate = 1 - math.exp(-step_s / tuning.trend_s)
-    limited = min(1.0, tuning.trend_limit_m / (distance_m + 1e-9))
+    rate = 1 - math.exp(-step_s / _TREND_S)
+    limited = min(1.0, size * _TREND_LIMIT_M / (distance_m + 1e-9))
     trend_m = plus(scaled(at(track["trend_m"], joint), 1 - rate), surprise_m, rate * limited)
-    agility = tuning.rest_agility + tuning.speed_agility * dot(velocity, velocity)
-    agility += tuning.trend_agility * (dot(trend_m, trend_m) / variance) ** 2
+    agility = _REST_AGILITY + _SPEED_AGILITY * dot(velocity, velocity)
+    agility += _TREND_AGILITY * (dot(trend_m, trend_m) / variance) ** 2
 
-    variance *= strength * (1 + (distance_m / tuning.stray_m) ** 2)
+    variance *= strength * (1 + (distance_m / _STRAY_M) ** 2)
     spread = widened(at(track["spread"], joint), step_s, agility)
     gain, velocity_gain, spread = narrowed(spread, variance if evidence >= MIN_EVIDENCE else 1e3)
     put(track["position_m"], joint, plus(expected_m, surprise_m, gain))
@@ -89,10 +80,9 @@ def _follow(track: Any, joint: int, trunk_share: float, strength: float, tuning:
     track["confidence"][joint] = near * evidence + (1 - near) * held
 
 
-@kernel
-def smooth(tracks: Array, figures: Array, smoothing: float, tuning: Tuning) -> None:
+@helper
+def smooth(tracks: Array, figure: Any, smoothing: float) -> None:
     """Filter the joints of every seen track. `smoothing` runs from 0, which copies the measurements, to 1."""
-    figure = figures[0]
     strength = (2 * smoothing) ** 4  # a filter's response time goes with the fourth root of its measurement variance
     for slot in range(len(tracks)):
         track = tracks[slot]
@@ -104,7 +94,7 @@ def smooth(tracks: Array, figures: Array, smoothing: float, tuning: Tuning) -> N
             blind_s = math.inf if track["frames"] == 1 else track["blind_s"][joint] + track["step_s"]
             has_evidence = track["evidence"][joint] >= MIN_EVIDENCE
             if blind_s <= MAX_BLIND_S:
-                _follow(track, joint, figure["trunk_share"][joint], strength, tuning)
+                _follow(track, joint, figure["trunk_share"][joint], strength, figure["size"])
             elif has_evidence or track["frames"] == 1:
                 _start(track, joint)
             else:

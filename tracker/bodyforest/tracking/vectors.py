@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
@@ -17,60 +17,60 @@ ZERO: Vector = (0.0, 0.0, 0.0)
 IDENTITY: Quaternion = (0.0, 0.0, 0.0, 1.0)
 
 
-@kernel
+@helper
 def at(rows: Array, row: Index) -> Vector:
     return np.float64(rows[row, 0]), np.float64(rows[row, 1]), np.float64(rows[row, 2])
 
 
-@kernel
+@helper
 def put(rows: Array, row: Index, a: Vector) -> None:
     rows[row, 0], rows[row, 1], rows[row, 2] = a
 
 
-@kernel
+@helper
 def between(rows: Array, start: Index, end: Index) -> Vector:
     return minus(at(rows, end), at(rows, start))
 
 
-@kernel
+@helper
 def plus(a: Vector, b: Vector, times: float) -> Vector:
     """a + b * times"""
     return a[0] + b[0] * times, a[1] + b[1] * times, a[2] + b[2] * times
 
 
-@kernel
+@helper
 def minus(a: Vector, b: Vector) -> Vector:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
-@kernel
+@helper
 def scaled(a: Vector, times: float) -> Vector:
     return a[0] * times, a[1] * times, a[2] * times
 
 
-@kernel
+@helper
 def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@kernel
+@helper
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@kernel
+@helper
 def length(a: Vector) -> float:
     return math.sqrt(a[0] * a[0] + a[1] * a[1] + a[2] * a[2])
 
 
-@kernel
+@helper
 def unit(a: Vector, otherwise: Vector) -> Vector:
     """The direction of `a`, or `otherwise` where it is too short to have one."""
     size = length(a)
     return scaled(a, 1.0 / size) if size > 1e-9 else otherwise
 
 
-@kernel
+@helper
 def transformed(pose: Array, a: Vector, shift: float) -> Vector:
     """Through a 4x4 transform: a point with a `shift` of 1, a direction with 0."""
     return (
@@ -80,13 +80,13 @@ def transformed(pose: Array, a: Vector, shift: float) -> Vector:
     )
 
 
-@kernel
+@helper
 def rotated(q: Quaternion, a: Vector) -> Vector:
     axis = (q[0], q[1], q[2])
     return plus(a, cross(axis, plus(cross(axis, a), a, q[3])), 2.0)
 
 
-@kernel
+@helper
 def product(p: Quaternion, q: Quaternion) -> Quaternion:
     """The rotation q, then p."""
     return (
@@ -97,7 +97,7 @@ def product(p: Quaternion, q: Quaternion) -> Quaternion:
     )
 
 
-@kernel
+@helper
 def swing(start: Vector, end: Vector) -> Quaternion:
     """The shortest rotation between two unit vectors."""
     x, y, z = cross(start, end)
@@ -109,24 +109,24 @@ def swing(start: Vector, end: Vector) -> Quaternion:
     return x / size, y / size, z / size, w / size
 
 
-@kernel
+@helper
 def angle_about(axis: Vector, start: Vector, end: Vector) -> float:
     """In radians, as seen along a unit axis."""
     return math.atan2(dot(axis, cross(start, end)), dot(start, plus(end, axis, -dot(end, axis))))
 
 
-@kernel
+@helper
 def about(axis: Vector, angle_rad: float) -> Quaternion:
     """The rotation about a unit axis."""
     sine = math.sin(angle_rad / 2)
     return axis[0] * sine, axis[1] * sine, axis[2] * sine, math.cos(angle_rad / 2)
 
 
-@kernel
+@helper
 def turn_at(rows: Array, row: Index) -> Quaternion:
     return np.float64(rows[row, 0]), np.float64(rows[row, 1]), np.float64(rows[row, 2]), np.float64(rows[row, 3])
 
 
-@kernel
+@helper
 def put_turn(rows: Array, row: Index, q: Quaternion) -> None:
     rows[row, 0], rows[row, 1], rows[row, 2], rows[row, 3] = q

@@ -4,10 +4,11 @@ The smoothing filter's own velocities will not do: they fade, and they are mere 
 """
 
 import math
+from typing import Any
 
 from bodyforest.tracking.state import MAX_BLIND_S
 from bodyforest.tracking.vectors import ZERO, Array, at, dot, minus, plus, put
-from bodyforest_kernels.jit import kernel
+from bodyforest_kernels.jit import helper
 
 # Tuned against standing people and walkers in benchmarks/robots.py.
 _QUICK_S = 0.05  # over which the change of a position is averaged first
@@ -15,10 +16,9 @@ _CALM_S = 0.4  # and then while that agrees with the velocity
 _CHANGE_M_S = 0.15  # a disagreement of this much halves that time, which goes on falling with its square
 
 
-@kernel
-def measure_velocities(tracks: Array, figures: Array) -> None:
+@helper
+def measure_velocities(tracks: Array, figure: Any) -> None:
     """Fill `reported_m_s` of every seen track. A joint that is placed by the skeleton moves with its parent."""
-    figure = figures[0]
     for slot in range(len(tracks)):
         track = tracks[slot]
         if track["candidate"] < 0:
