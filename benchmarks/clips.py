@@ -1,4 +1,4 @@
-"""The synthetic clips of the wide matrix, made once."""
+"""The benchmarks' synthetic clips, made once."""
 
 from pathlib import Path
 
@@ -18,14 +18,21 @@ SCENES = {
     "six people": (6, 2.0),
     "one filling the frame": (1, 0.55),
 }
+#: Two more, for the race against MediaPipe: one in which the whole scene moves, and one near enough for fingers.
+FROM_A_ROBOT, WITH_HANDS = "one person, from a moving robot", "one person at 1.5 m"
+_OTHERS = {FROM_A_ROBOT: (1, 2.5), WITH_HANDS: (1, 1.5)}
 FRAMES = 30
 _SEED = 7
 
 
 def clip_of(size: tuple[int, int], scene: str, frames: int = FRAMES) -> Path:
-    folder = CACHE / f"clips-{SYNTHESIS_VERSION}" / f"{size[0]}x{size[1]} {scene} {frames}".replace(" ", "-")
+    folder = (
+        CACHE
+        / f"clips-{SYNTHESIS_VERSION}"
+        / f"{size[0]}x{size[1]} {scene} {frames}".replace(",", "").replace(" ", "-")
+    )
     if not folder.exists():
-        people, distance_m = SCENES[scene]
+        people, distance_m = (SCENES | _OTHERS)[scene]
         settings = SceneSettings(
             *size,
             field_of_view_deg=(VIEW_DEG[size],) * 2,
@@ -36,7 +43,9 @@ def clip_of(size: tuple[int, int], scene: str, frames: int = FRAMES) -> Path:
             background_removed_share=0,
             sensors=("stereo",),
         )
-        scenes = Synthesiser(settings, _SEED).sequence(0, frames, action="gesture", people=people)
+        scenes = Synthesiser(settings, _SEED).sequence(
+            0, frames, action="gesture", people=people, robot=scene == FROM_A_ROBOT
+        )
         folder.parent.mkdir(parents=True, exist_ok=True)
         write_clip(folder, (one.frame for one in scenes))
     return folder

@@ -1,51 +1,76 @@
-"""Whole frames: against MediaPipe Pose, and crisp trees against soft."""
+"""Whole frames: against MediaPipe, and crisp trees against soft."""
 
 from contextlib import ExitStack
+from typing import NamedTuple
 
 import numpy as np
-from clips import clip_of
+from clips import FROM_A_ROBOT, WITH_HANDS, clip_of
 from race import CannotRun, Contestant, Options, ours, race, shipped, start_peer, tracking
 from report import Report
 
-from bodyforest import Tracker, open_source
+from bodyforest import Frame, Tracker, open_source
 from bodyforest_kernels.cpu import stages
 from bodyforest_models import load_model
 from bodyforest_models.backends.cpu import CpuBackend
-from bodyforest_server.timing import MAX_FRAMES, first_frames, mean_people
+from bodyforest_server.timing import MAX_FRAMES, first_frames
 
-#: How many times as fast as MediaPipe a model must be by the mean, on a D435's whole view of each scene.
-POSE_RATIOS = {
-    ("default", "one person"): 6.0,
-    ("default", "two people"): 4.0,
-    ("default", "six people"): 1.8,
-    ("default", "nobody"): 12.0,
-    ("forest", "one person"): 6.0,
-    ("hybrid", "one person"): None,
-}
+
+class Case(NamedTuple):
+    """One row of the race: a model on a scene, against a peer."""
+
+    model: str
+    scene: str
+    ratio: float | None = None  # how many times as fast as the peer it must be, by the mean
+    has_hands: bool = False  # and gestures; its peer is then Holistic
+
+    def tracker(self) -> Tracker:
+        return Tracker(self.model, "cpu", hands=self.has_hands, gestures=self.has_hands)
+
+
+ALONE, HYBRID = Case("default", "one person", 6.0), Case("hybrid", "one person")
+CASES = (
+    ALONE,
+    Case("default", "two people", 4.0),
+    Case("default", "six people", 1.8),
+    Case("default", "nobody", 12.0),
+    Case("default", FROM_A_ROBOT),
+    Case("forest", "one person", 6.0),
+    HYBRID,
+    Case("default", WITH_HANDS, 6.0, has_hands=True),
+)
 P99_RATIO, HYBRID_RATIO, TREES_RATIO = 3.0, 3.0, 2.0
+
+
+def _found(case: Case, frames: list[Frame]) -> str:
+    tracker = case.tracker()
+    people, hands = np.mean([(len(one.people), len(one.hands)) for one in map(tracker.track, frames)], axis=0)
+    return f"{people:.1f}" + f", with {hands:.1f} hands" * case.has_hands
 
 
 def pose(options: Options, report: Report) -> None:
     if not (options.clip and (options.clip / "color").is_dir()):
         raise CannotRun("it needs --clip, a clip folder with color/")
-    clips = {scene: first_frames(open_source(clip_of((848, 480), scene, MAX_FRAMES))) for _, scene in POSE_RATIOS}
-    clips[options.clip.name] = options.frames()
-    cases = [*POSE_RATIOS, ("default", options.clip.name)]
+    clips = {case: first_frames(open_source(clip_of((848, 480), case.scene, MAX_FRAMES))) for case in CASES}
+    clips[Case("default", "the peer's own clip")] = options.frames()
     with ExitStack() as stack:
-        description, peer = start_peer(stack, "mediapipe", options.clip, options.clock)
-        contestants = {case: tracking(Tracker(case[0], "cpu"), clips[case[1]], options.clock) for case in cases}
-        timings = race({"peer": peer, **contestants}, options.seconds(20))
-    theirs = timings.pop("peer")
-    rows: list[list[object]] = [[description, "", "", theirs.mean_ms, theirs.p99_ms]]
-    for (name, scene), timing in timings.items():
-        ratio, people = theirs.mean_ms / timing.mean_ms, mean_people(Tracker(name, "cpu"), clips[scene])
-        rows.append([f"`{name}`", scene, people, timing.mean_ms, timing.p99_ms, f"{ratio:.1f}x"])
-        if wanted := POSE_RATIOS.get((name, scene)):
-            report.require(f"{name}, {scene}, against MediaPipe", ratio, wanted)
-    report.table(["", "scene", "people a frame", "mean ms", "p99 ms", "as fast"], rows)
-    alone = timings["default", "one person"]
-    report.require("default, one person, at p99", theirs.p99_ms / alone.p99_ms, P99_RATIO)
-    report.require("default against hybrid", timings["hybrid", "one person"].mean_ms / alone.mean_ms, HYBRID_RATIO)
+        peers = [
+            start_peer(stack, name, options.clip, options.clock, "mediapipe") for name in ("mediapipe", "holistic")
+        ]
+        contestants = {case: tracking(case.tracker(), frames, options.clock) for case, frames in clips.items()}
+        timings = race({**dict(peers), **contestants}, options.seconds(60))
+    rows: list[list[object]] = []
+    for has_hands, (peer, _) in enumerate(peers):
+        theirs = timings[peer]
+        rows.append([peer, "", "", theirs.mean_ms, theirs.p99_ms])
+        for case in (case for case in clips if case.has_hands == has_hands):
+            name, timing = f"`{case.model}`" + " with hands and gestures" * has_hands, timings[case]
+            ratio = theirs.mean_ms / timing.mean_ms
+            rows.append([name, case.scene, _found(case, clips[case]), timing.mean_ms, timing.p99_ms, f"{ratio:.1f}x"])
+            if case.ratio:
+                report.require(f"{name}, {case.scene}, against MediaPipe", ratio, case.ratio)
+    report.table(["", "scene", "people found", "mean ms", "p99 ms", "as fast"], rows)
+    report.require("`default`, one person, at p99", timings[peers[0][0]].p99_ms / timings[ALONE].p99_ms, P99_RATIO)
+    report.require("`default` against `hybrid`", timings[HYBRID].mean_ms / timings[ALONE].mean_ms, HYBRID_RATIO)
 
 
 def _head(name: str, options: Options) -> tuple[float, Contestant]:

@@ -104,9 +104,11 @@ def tracking(tracker: Tracker, frames: Sequence[Frame], clock: Callable[[], floa
     return one_pass
 
 
-def start_peer(stack: ExitStack, name: str, job: Path, clock: Callable[[], float]) -> tuple[str, Contestant]:
+def start_peer(
+    stack: ExitStack, name: str, job: Path, clock: Callable[[], float], environment_name: str = ""
+) -> tuple[str, Contestant]:
     """A peer's own description, and its worker process, which ends with the stack. See peers/worker.py."""
-    environment = ROOT / f".venv-{name}"
+    environment = ROOT / f".venv-{environment_name or name}"
     if not (environment / ".installed").exists():
         raise CannotRun(f"not installed: make {environment.name}/.installed")
     print(f"starting {name}", file=sys.stderr)

@@ -18,10 +18,12 @@ from frames import pose, trees
 from matrix import matrix, portable
 from race import CORES, ROOT, CannotRun, Options, on_cores
 from report import Report, write_section
-from shares import stages
+from shares import shares, stages
 from walking import walk
 
 PAGE = ROOT / "docs" / "performance.md"
+#: The sections that the page shows. The others are only printed.
+ON_PAGE = "machine", "pose", "shares", "walk", "start"
 
 
 def machine(options: Options, report: Report) -> None:
@@ -37,7 +39,7 @@ def machine(options: Options, report: Report) -> None:
     )
 
 
-USUAL = machine, pose, walk, trees, stages, matrix, portable, start, commands, memory
+USUAL = machine, pose, shares, walk, trees, stages, matrix, portable, start, commands, memory
 SECTIONS = {section.__name__: section for section in (*USUAL, training)}
 
 
@@ -47,7 +49,7 @@ def main() -> None:
     parser.add_argument("--clip", type=Path, help="a real clip folder, with color/ for MediaPipe; by default the demo")
     parser.add_argument("--quick", action="store_true", help="shorter races, and of the matrix only what has a target")
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine: time races by CPU time")
-    parser.add_argument("--write", action="store_true", help=f"also put the results in docs/{PAGE.name}")
+    parser.add_argument("--write", action="store_true", help=f"also put the main results in docs/{PAGE.name}")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - SECTIONS.keys():
         parser.error(f"no such section: {', '.join(sorted(unknown))}")
@@ -65,7 +67,7 @@ def main() -> None:
         except CannotRun as why:
             report.say(report.unmeasured(str(why)))
         print(f"## {name} ({time.perf_counter() - started:.0f} s)\n\n{report}\n", flush=True)
-        if arguments.write and name != "training":
+        if arguments.write and name in ON_PAGE:
             write_section(PAGE, name, str(report))
         if not all(report.verdicts):
             unmet.append(name)

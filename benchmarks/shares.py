@@ -3,16 +3,18 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from clips import clip_of
 from limits import TABLE_KB, Limits, measure_limits
-from race import Options, shipped
+from race import Options, shipped, tracking
 from report import Report
 
-from bodyforest import Frame, Tracker
-from bodyforest_kernels.cpu import channel_leaves, image, leaves, people
+from bodyforest import Frame, Tracker, open_source
+from bodyforest_kernels.cpu import channel_leaves, image, leaves, painting, people, window
 from bodyforest_kernels.cpu import stages as cpu_stages
 from bodyforest_kernels.cpu import walk as walks
 from bodyforest_kernels.reference.image import cells_in_range
@@ -22,26 +24,28 @@ from bodyforest_kernels.structures.decoder import SHIFT_STEPS
 from bodyforest_models import Model, load_model
 from bodyforest_models.backends import cpu, host, runtime
 from bodyforest_protocol.anatomy import JOINT_COUNT, PART_COUNT
+from bodyforest_server.timing import MAX_FRAMES, first_frames
 
 #: Each stage's functions, by where they are looked up.
 FUNCTIONS = {
-    "resample": [(host, "resample"), (host, "list_cells")],
-    "encode": [(image, "encode")],
+    "resample": [(host, "resample"), (host, "list_cells"), (window, "_cut"), (window, "_gather")],
+    "encode": [(image, "encode"), (window, "encode"), (window, "_mark")],
     "convolutions": [(runtime.onnxruntime.InferenceSession, "run_with_iobinding")],
     "walks": [(walks, name) for name in ("walk_mlps", "walk_linear", "keep_present")]
     + [(walks, "pass_thresholds"), (walks, "walk_thresholds")],
     "leaves": [(leaves, "sparse_parts"), (leaves, "sparse_votes"), (cpu, "patch_parts")]
     + [(channel_leaves, name) for name in ("crisp_channel_leaves", "soft_channel_leaves")],
     "people": [(people, name) for name in ("group_cells", "place_joints", "describe", "judge_and_label")],
-    "maps": [(host, "fill_maps")],
+    "maps": [(host, "fill_maps")] + [(painting, name) for name in ("_trim", "_find_spans", "_paint")],
 }
+_THE_REST = "tracking, the floor and Python"
 #: In one step of mean shift, for one vote: its distance, its weight, and four sums.
 _SHIFT_PRODUCTS = 13
 _L1, _L3 = TABLE_KB[0], TABLE_KB[-1]
 
 
-def stage_ms(name: str, frames: list[Frame], options: Options) -> dict[str, float]:
-    """The mean for a frame, in the median of several passes."""
+def stage_ms(tracker: Tracker, frames: list[Frame], options: Options) -> dict[str, float]:
+    """The mean for a frame of one unbroken stream."""
     spent_s: Counter[str] = Counter()
 
     def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -53,24 +57,24 @@ def stage_ms(name: str, frames: list[Frame], options: Options) -> dict[str, floa
 
         return call
 
-    backend = cpu.CpuBackend(load_model(name))
-    tracker, passes = Tracker(name, backend), []
-    for frame in frames:
-        tracker.track(frame)
+    one_pass, spans_s = tracking(tracker, frames, options.clock), list[float]()
+    one_pass()
     with ExitStack() as stack:
-        for stage, places in {**FUNCTIONS, "detect": [(backend, "detect")], "track": [(tracker, "track")]}.items():
+        for stage, places in FUNCTIONS.items():
             for owner, function in places:
                 stack.enter_context(patch.object(owner, function, timed(stage, getattr(owner, function))))
-        for _ in range(3 if options.quick else 9):
-            tracker.reset()
-            spent_s.clear()
-            for frame in frames:
-                tracker.track(frame)
-            passes.append(dict(spent_s))
-    ms = {stage: float(np.median([one[stage] for one in passes])) * 1000 / len(frames) for stage in passes[0]}
-    track_ms, detect_ms = ms.pop("track"), ms.pop("detect")
-    kernels = {stage: ms[stage] for stage in FUNCTIONS if stage in ms}
-    return {**kernels, "Python between kernels": detect_ms - sum(ms.values()), "tracking": track_ms - detect_ms}
+        for _ in range(2 if options.quick else 8):
+            spans_s += one_pass()
+    ms = {stage: spent_s[stage] * 1000 / len(spans_s) for stage in FUNCTIONS if stage in spent_s}
+    return {**ms, _THE_REST: 1000 * float(np.mean(spans_s)) - sum(ms.values())}
+
+
+def shares(options: Options, report: Report) -> None:
+    scenes = "nobody", "one person", "six people"
+    clips = [first_frames(open_source(clip_of((848, 480), scene, MAX_FRAMES))) for scene in scenes]
+    columns = [stage_ms(Tracker("default", "cpu"), frames, options) for frames in clips]
+    rows: list[list[object]] = [[stage, *(one.get(stage, 0.0) for one in columns)] for stage in (*FUNCTIONS, _THE_REST)]
+    report.table(["ms a frame", *scenes], rows)
 
 
 def _leaf_depths(trees: Trees) -> np.ndarray:
@@ -140,7 +144,8 @@ def stages(options: Options, report: Report) -> None:
         f"int8 or {1 / limits.float_product:.0f} float32 products."
     )
     for name in shipped("forest", "hybrid"):
-        times_ms, work = stage_ms(name, frames, options), least_ns(name, frames, limits)
+        whole_frames = SimpleNamespace(name=name, detect=cpu.CpuBackend(load_model(name)).detect)
+        times_ms, work = stage_ms(Tracker(name, whole_frames), frames, options), least_ns(name, frames, limits)
         rows: list[list[object]] = []
         for stage, ms in times_ms.items():
             rows.append([stage, ms, f"{ms / sum(times_ms.values()):.0%}"])

@@ -90,16 +90,16 @@ def walk(options: Options, report: Report) -> None:
             try:
                 description, contestants[description] = start_peer(stack, name, job, options.clock)
             except CannotRun as why:
-                absent.append([title, "", "", "", "", report.unmeasured(str(why))])
+                absent.append([title, "", "", "", report.unmeasured(str(why))])
         (name, mine), *others = race(contestants, options.seconds(10)).items()
     pixels = float(np.median(counts))
     rows: list[list[object]] = [[name, mine.median_ms, mine.p99_ms, mine.median_ms * 1e6 / pixels]]
     for name, timing in others:
         ratio = timing.median_ms / mine.median_ms
-        verdict = report.target(f"{RATIO:g}x", ratio >= RATIO)
-        rows.append([name, timing.median_ms, timing.p99_ms, timing.median_ms * 1e6 / pixels, f"{ratio:.1f}x", verdict])
+        report.require(f"the walk against {name}", ratio, RATIO)
+        rows.append([name, timing.median_ms, timing.p99_ms, timing.median_ms * 1e6 / pixels, f"{ratio:.1f}x"])
     report.say(
         f"{head.trees.count} trees with {head.trees.leaf_count:,} leaves, at most {head.trees.depth} deep; "
         f"{pixels:,.0f} pixels in the median frame. Every peer that has a time reached the same leaves."
     )
-    report.table(["", "median ms", "p99 ms", "ns a pixel", "bodyforest is", "target"], rows + absent)
+    report.table(["", "median ms", "p99 ms", "ns a pixel", "bodyforest is"], rows + absent)
