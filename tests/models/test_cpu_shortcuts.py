@@ -8,9 +8,10 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from support.models import mlp_splits, random_frame, random_model
+from support.models import mlp_splits, random_frame, random_look, random_model, sure_of_itself
 
 from bodyforest import Camera, Frame, open_source
+from bodyforest_kernels.window import Window
 from bodyforest_models import load_model, open_backend
 from bodyforest_models.backends.reference import ReferenceBackend
 
@@ -35,6 +36,31 @@ def test_mlps_of_every_width_are_packed_rightly(inputs, units):
     model = random_model("neural")
     splits = mlp_splits(np.random.default_rng(1), len(model.head.splits), inputs, units)
     assert assert_as_the_reference(replace(model, head=replace(model.head, splits=splits)))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_windows_read_together_or_on_threads_give_what_each_gives_alone(threads):
+    """More than go through the backbone at once, and one that sees nothing."""
+    look, frame = sure_of_itself(random_look()), random_frame(203, 151, seed=7)
+    windows = [Window((0.2 * n - 1, 0, 5.5 + 0.1 * n), (0, -0.5, 0)) for n in range(11)]
+    windows[4] = Window((9, 0, 1), (0, -0.5, 0))
+    alone = [open_backend(look, "cpu").survey(frame).sight([window])[0] for window in windows]
+    together = open_backend(look, "cpu", threads).survey(frame).sight(windows)
+    assert [one is None for one in alone] == [one is None for one in together] == [n == 4 for n in range(11)]
+    for got, want in zip(filter(None, together), filter(None, alone), strict=True):
+        np.testing.assert_array_equal(got.positions_m, want.positions_m)
+        np.testing.assert_array_equal(got.cells.labels, want.cells.labels)
+
+
+def test_a_box_round_one_of_two_people_gives_that_one_as_the_whole_frame_does():
+    backend, frame = open_backend(load_model("forest"), "cpu"), next(iter(open_source("demo")))
+    whole = backend.detect(frame)
+    assert np.count_nonzero(whole.confidences > 0.5) == 2
+    joints_m = whole.positions_m[whole.confidences.argmax()]
+    boxed = backend.read_frame(frame, np.float32([[joints_m.min(0) - 0.3, joints_m.max(0) + 0.3]]))[1]
+    (own_m,) = boxed.positions_m[boxed.confidences > 0.5]
+    assert np.linalg.norm(own_m - joints_m, axis=1).max() < 0.02
+    assert not backend.read_frame(frame, np.zeros((0, 2, 3), np.float32))[1].person_map.any()
 
 
 def test_only_a_first_run_says_that_it_compiles(tmp_path):

@@ -1,6 +1,7 @@
 """Where and how often a tracker has a pair look, with a stand-in for the two models."""
 
 import math
+from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,9 +9,10 @@ import pytest
 from support.puppets import CAMERA, standing, with_boards
 from support.worlds import pose_at
 
-from bodyforest import Frame, Rig, Tracker
+from bodyforest import Frame, Rig, Tracker, open_source
+from bodyforest.tracking.aiming import Outlook, aimer_for
 from bodyforest_kernels.window import Window
-from bodyforest_models import Detections
+from bodyforest_models import Detections, load_model, open_backend
 from bodyforest_models.backends.pair import PairBackend, Proposal
 from bodyforest_protocol import BODY
 from bodyforest_protocol.poses import inverse, moved
@@ -136,3 +138,16 @@ def test_each_camera_of_a_rig_looks_at_those_in_its_view_and_searches_no_oftener
             result = rig.track({name: Frame(BLANK, CAMERA, n / 30 + 0.01 * (name == "away"))})
             assert [person.id for person in result.people] == [1]
     assert max(world.finds for world in worlds) <= 10 and not worlds[1].looks
+
+
+def test_a_whole_frame_model_kept_to_boxes_finds_newcomers_and_follows_them_as_one_that_reads_everything():
+    backend, frames = open_backend(load_model("forest"), "cpu"), list(islice(open_source("demo"), 40))
+    empty = np.maximum.reduce([frame.depth for frame in open_source("demo")])
+    depths, aimer, errors_m = [empty] * 21 + [frame.depth for frame in frames], aimer_for(backend), []
+    for n, depth_mm in enumerate(depths):
+        frame = Frame(depth_mm, frames[0].camera)
+        got, want = aimer.detect(frame, None, 1 / 30, Outlook()), backend.detect(frame)
+        if n > 24:
+            sure_m = want.positions_m[want.confidences > 0.8]
+            errors_m += [np.linalg.norm(got.positions_m - one_m, axis=2).min(axis=0) for one_m in sure_m]
+    assert len(errors_m) > 50 and np.mean(np.less(errors_m, 0.01)) > 0.99

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bodyforest_kernels.arrays import I32, U8, U16
+from bodyforest_kernels.arrays import F32, I32, U8, U16
 from bodyforest_kernels.cpu.vectors import prefetch
-from bodyforest_kernels.grid import CELL_COST_MM, CELL_PX, FAR_MM, MAP_GAP_MM
+from bodyforest_kernels.grid import CELL_COST_MM, CELL_PX, FAR_MM, MAP_GAP_MM, Cells
 from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_kernels.structures.backbone import (
     MISSING_CODE,
@@ -51,6 +51,29 @@ def list_cells(work: U16, range_mm: tuple[int, int], cell_mm: U16, cells: I32) -
             cells[np.uint32(count)] = y * width + x
             count += (reading >= range_mm[0]) & (reading <= range_mm[1])
     return count
+
+
+@kernel
+def keep_in_boxes(grid: Cells, boxes_m: F32) -> int:
+    """Move the cells that lie in any box to the front of `grid.in_range`, and return their count."""
+    (rows, columns), cells, kept = grid.depth_mm.shape, grid.in_range, 0
+    is_inside = np.zeros(rows * columns, np.uint8)
+    for box in range(len(boxes_m)):
+        left, top, near = boxes_m[box, 0, 0], boxes_m[box, 0, 1], boxes_m[box, 0, 2]
+        right, bottom, far = boxes_m[box, 1, 0], boxes_m[box, 1, 1], boxes_m[box, 1, 2]
+        for row in range(rows):
+            slope_y = grid.slopes_y[row]
+            for column in range(columns):
+                z = np.float32(np.int32(grid.depth_mm[row, column])) * np.float32(0.001)
+                x, y = grid.slopes_x[column] * z, slope_y * z
+                is_inside[np.uint64(row * columns + column)] |= np.uint8(
+                    (x >= left) & (x <= right) & (y >= top) & (y <= bottom) & (z >= near) & (z <= far)
+                )
+    for i in range(len(cells)):
+        if is_inside[np.uint32(cells[i])]:
+            cells[np.uint32(kept)] = cells[i]
+            kept += 1
+    return kept
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The `cpu` back end: numba kernels, with the backbone's convolutions in ONNX Runtime."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import Any
@@ -19,22 +19,27 @@ from bodyforest_models.backends.survey import Survey
 from bodyforest_models.model import Model
 from bodyforest_protocol import Frame
 
+#: Windows that go through the backbone together, and so share the reading of its weights and the cost of a call.
+_WINDOWS_A_RUN = 8
+
 
 class _Workspace:
     """The buffers for one shape of grid. A step fills each before it reads it."""
 
     def __init__(self, model: Model, network: Any, shape: tuple[int, int]) -> None:
-        cells = shape[0] * shape[1]
+        cells, grids = shape[0] * shape[1], _WINDOWS_A_RUN if model.window_px else 1
         self.parts = np.empty((cells, len(model.schema.labels)), np.float32)
         self.votes = np.empty((cells, len(model.schema.joints), 4), np.float32)
-        self.channels = np.empty((cells, model.backbone.channels if model.backbone else 0), np.uint8)
+        self.channels = np.empty((grids, cells, model.backbone.channels if model.backbone else 0), np.uint8)
         if network:
             self.padded = image.padded_work((shape[0] * CELL_PX, shape[1] * CELL_PX))
-            self.encoded = np.empty((*shape, INPUT_CHANNELS), np.uint8)
-            self.binding = network.io_binding()
-            self.binding.bind_cpu_input("encoded", self.encoded[None])
-            channels_shape = (1, *shape, self.channels.shape[1])
-            self.binding.bind_output("channels", "cpu", 0, np.uint8, channels_shape, self.channels.ctypes.data)
+            self.encoded = np.empty((grids, *shape, INPUT_CHANNELS), np.uint8)
+            #: For each number of grids, what makes the network read so many from `encoded` and write to `channels`.
+            self.bindings = {count: network.io_binding() for count in range(1, grids + 1)}
+            for count, binding in self.bindings.items():
+                binding.bind_cpu_input("encoded", self.encoded[:count])
+                channels_shape = (count, *shape, self.channels.shape[2])
+                binding.bind_output("channels", "cpu", 0, np.uint8, channels_shape, self.channels.ctypes.data)
 
 
 class CpuBackend(HostBackend):
@@ -44,37 +49,42 @@ class CpuBackend(HostBackend):
 
     def __init__(self, model: Model, threads: int = 1) -> None:
         super().__init__(model)
-        self._network, self._pool = None, ThreadPoolExecutor(threads, "bodyforest-cpu")
+        self._network: Any = None
+        self._pool = ThreadPoolExecutor(threads, "bodyforest-cpu")
         self._twins = [CpuBackend(model) for _ in range(threads - 1)] if model.window_px else []
         self._shares = 1 if model.backbone else threads
         if model.backbone:
             from bodyforest_models.backends.runtime import backbone_session
 
-            self._network = backbone_session(model.backbone, 1 if model.window_px else threads)
+            grid_shape = model.window_px and (model.window_px[0] // CELL_PX, model.window_px[1] // CELL_PX)
+            self._network = backbone_session(model.backbone, 1 if grid_shape else threads, grid_shape)
         self._workspace = lru_cache(1)(partial(_Workspace, model, self._network))
 
     def survey(self, frame: Frame) -> Survey:
         return SharedSurvey([self, *self._twins], frame, self._pool) if self._twins else super().survey(frame)
 
-    def features(self, cells: Cells, encoded: U8 | None = None) -> stages.Image:
-        """What the stages read, with the backbone run on `encoded` or else on the cells' own work image.
-
-        The channels are good until the next call.
-        """
+    def features(self, cells: Cells) -> stages.Image:
+        """What the stages read of a frame. The channels are good until the next call."""
         space = self._workspace(cells.depth_mm.shape)
         if self._network and len(cells.in_range):
-            if encoded is None:
-                image.encode(cells.work, space.padded, space.encoded)
-            else:
-                space.encoded[:] = encoded
-            self._network.run_with_iobinding(space.binding)
-        return stages.Image(cells.work, len(cells.slopes_x) * CELL_PX, self.model.focal_px, space.channels)
+            image.encode(cells.work, space.padded, space.encoded[0])
+            self._network.run_with_iobinding(space.bindings[1])
+        return self._features(cells, space.channels[0])
+
+    def _features(self, cells: Cells, channels: U8) -> stages.Image:
+        return stages.Image(cells.work, len(cells.slopes_x) * CELL_PX, self.model.focal_px, channels)
 
     def _frame_evidence(self, frame: Frame, cells: Cells) -> Evidence:
         return self._run_stages(self.features(cells), cells)
 
-    def _encoded_evidence(self, encoded: U8, cells: Cells) -> Evidence:
-        return self._run_stages(self.features(cells, encoded), cells)
+    def _windows_evidence(self, encoded: Sequence[U8], grids: Sequence[Cells]) -> Iterator[Evidence]:
+        for first in range(0, len(grids), _WINDOWS_A_RUN):
+            batch, space = encoded[first : first + _WINDOWS_A_RUN], self._workspace(grids[0].depth_mm.shape)
+            for n, one in enumerate(batch):
+                space.encoded[n] = one
+            self._network.run_with_iobinding(space.bindings[len(batch)])
+            for n, cells in enumerate(grids[first : first + _WINDOWS_A_RUN]):
+                yield self._run_stages(self._features(cells, space.channels[n]), cells)
 
     def _run_stages(self, features: stages.Image, cells: Cells) -> Evidence:
         space, head = self._workspace(cells.depth_mm.shape), self.model.head

@@ -1,13 +1,15 @@
 """What the back ends that find people on the CPU share: all but the making of Evidence."""
 
 from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import repeat
 
 import numpy as np
 
 from bodyforest_kernels.arrays import F32, U8, U16, read_only
 from bodyforest_kernels.cpu.decoding import Decoding
-from bodyforest_kernels.cpu.image import fill_maps, list_cells, resample
+from bodyforest_kernels.cpu.image import fill_maps, keep_in_boxes, list_cells, resample
 from bodyforest_kernels.grid import FAR_MM, MIN_RANGE_MM, Cells, Grid, cell_area
 from bodyforest_kernels.reference.people import label_cells
 from bodyforest_kernels.structures import Evidence, People
@@ -39,7 +41,8 @@ class HostBackend(ModelBackend):
     def _frame_evidence(self, frame: Frame, cells: Cells) -> Evidence: ...
 
     @abstractmethod
-    def _encoded_evidence(self, encoded: U8, cells: Cells) -> Evidence: ...
+    def _windows_evidence(self, encoded: Sequence[U8], grids: Sequence[Cells]) -> Iterator[Evidence]:
+        """Each may be good only until the next is asked for."""
 
     def frame_cells(self, frame: Frame) -> Cells:
         grid = self._grid(frame.camera)
@@ -61,15 +64,25 @@ class HostBackend(ModelBackend):
 
     def window_evidence(self, work: U16, view: WindowCamera) -> Evidence:
         encoded = self.sampling.encode_window(work, view, self.model.schema)
-        return self._encoded_evidence(encoded, self._window_cells(work, view))
+        return next(self._windows_evidence([encoded], [self._window_cells(work, view)]))
 
     def read_window(self, work: U16, view: WindowCamera) -> People:
-        cells, encoded = self._window_cells(work, view), self.sampling.encode_window(work, view, self.model.schema)
-        return self._people(cells, self._encoded_evidence(encoded, cells))
+        return self.read_windows([work], [view])[0]
 
-    def read_frame(self, frame: Frame) -> tuple[People, Detections]:
-        """`detect_straight`, with what the judge saw."""
+    def read_windows(self, works: Sequence[U16], views: Sequence[WindowCamera]) -> list[People]:
+        """Each step is done for all windows before the next, while its code and its tables are in the cache."""
+        encoded = list(map(self.sampling.encode_window, works, views, repeat(self.model.schema)))
+        grids = list(map(self._window_cells, works, views, strict=True))
+        return list(map(self._people, grids, self._windows_evidence(encoded, grids), strict=True))
+
+    def read_frame(self, frame: Frame, boxes_m: F32 | None = None) -> tuple[People, Detections]:
+        """`detect_straight`, with what the judge saw.
+
+        If there are `boxes_m`, shaped (boxes, 2, 3) by their least and greatest corners, only cells in them are read.
+        """
         cells, grid = self.frame_cells(frame), self._grid(frame.camera)
+        if boxes_m is not None:
+            cells = cells._replace(in_range=cells.in_range[: keep_in_boxes(cells, boxes_m)])
         people = self._people(cells, self._frame_evidence(frame, cells))
         maps = np.empty(frame.depth.shape, np.uint8), np.empty(frame.depth.shape, np.uint8)
         rows, columns = (grid.y.cell_before, grid.y.cost_before), (grid.x.cell_before, grid.x.cost_before)

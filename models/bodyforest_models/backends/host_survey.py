@@ -11,6 +11,7 @@ from bodyforest_kernels.arrays import F32, I32, U8, U16
 from bodyforest_kernels.cpu import painting, window
 from bodyforest_kernels.grid import CELL_PX
 from bodyforest_kernels.lens import Lens, Straightening
+from bodyforest_kernels.structures import People
 from bodyforest_kernels.structures.decoder import MAX_CANDIDATES
 from bodyforest_kernels.window import LabelledCells, Window, WindowCamera
 from bodyforest_models.backends.survey import TAKEN_SIGHTING, Sighting, Survey, paint_gap_mm
@@ -34,7 +35,7 @@ CPU_SAMPLING = Sampling(window.gather, window.cut, window.encode_window, paintin
 
 
 class HostSurvey(Survey):
-    """Takes one window after another."""
+    """Cuts, reads and paints on the thread that calls it."""
 
     def __init__(self, look: ModelBackend, frame: Frame) -> None:
         super().__init__(look.model.schema)
@@ -52,18 +53,19 @@ class HostSurvey(Survey):
         return self._sight_with(self._look, windows)
 
     def _sight_with(self, look: ModelBackend, windows: Sequence[Window]) -> list[Sighting | None]:
-        return [self._sight_one(look, window) for window in windows]
+        model, straight = look.model, self._lens.sharpest
+        assert model.window_px
+        views = [WindowCamera.of(window, self.schema, model.window_px, model.focal_px) for window in windows]
+        cuts = [look.sampling.cut(self._depth_mm, straight, view) for view in views]
+        found = look.read_windows([work for work, _ in cuts], views)
+        return [self._sighting(people, view, *cut) for people, view, cut in zip(found, views, cuts, strict=True)]
 
-    def _sight_one(self, look: ModelBackend, window: Window) -> Sighting | None:
+    def _sighting(self, people: People, view: WindowCamera, work: U16, sources: I32) -> Sighting | None:
         """Its cells are labelled as the first person's."""
-        assert look.model.window_px
-        view = WindowCamera.of(window, self.schema, look.model.window_px, look.model.focal_px)
-        work, sources = look.sampling.cut(self._depth_mm, self._lens.sharpest, view)
-        people = look.read_window(work, view)
         if not len(people.positions_m):
             return None
         joints_m = people.positions_m[0]
-        labels = look.sampling.trim(people.labels, work, view, joints_m, self.schema)
+        labels = self._look.sampling.trim(people.labels, work, view, joints_m, self.schema)
         depth_mm, sources = work[::CELL_PX, ::CELL_PX].copy(), sources[::CELL_PX, ::CELL_PX].copy()
         cells = LabelledCells(labels, depth_mm, view.to_pixels, view.size, sources, paint_gap_mm(self.schema))
         return Sighting(view.to_camera(joints_m), people.confidences[0], cells, people.traits[0])

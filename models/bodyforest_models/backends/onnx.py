@@ -1,5 +1,7 @@
 """The `onnx` back end: an exported graph gives the Evidence, and the CPU kernels find the people in it."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from bodyforest_kernels.arrays import U8
@@ -28,5 +30,6 @@ class OnnxBackend(HostBackend):
         parts, kept, votes = self._session.run(["parts", "cells", "votes"], inputs)
         return Evidence(kept, parts.reshape(-1, parts.shape[2])[kept], votes)
 
-    def _encoded_evidence(self, encoded: U8, cells: Cells) -> Evidence:
-        return Evidence(*self._session.run(None, {"encoded": encoded[None], "in_range": cells.in_range}))
+    def _windows_evidence(self, encoded: Sequence[U8], grids: Sequence[Cells]) -> Iterator[Evidence]:
+        for one, cells in zip(encoded, grids, strict=True):
+            yield Evidence(*self._session.run(None, {"encoded": one[None], "in_range": cells.in_range}))

@@ -34,10 +34,10 @@ def _open_session(graph: bytes, threads: int, provider: str) -> Any:
     return onnxruntime.InferenceSession(graph, options, providers=[provider], enable_fallback=False)
 
 
-@lru_cache(len(MODEL_NAMES))
-def backbone_session(backbone: Backbone, threads: int) -> Any:
+@lru_cache(2 * len(MODEL_NAMES))
+def backbone_session(backbone: Backbone, threads: int, grid_shape: tuple[int, int] | None = None) -> Any:
     """Shared by all trackers of a model: a session may be run from many threads at once."""
-    return _open_session(backbone_graph(backbone).SerializeToString(), threads, CPU_PROVIDER)
+    return _open_session(backbone_graph(backbone, grid_shape).SerializeToString(), threads, CPU_PROVIDER)
 
 
 def _cuda_works() -> bool:

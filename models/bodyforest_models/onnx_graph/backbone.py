@@ -42,26 +42,33 @@ def _convolve(source: Value, layer: Conv) -> Value:
     return _narrow(graph.op("Conv", _widen(source), weights, bias, dtype=np.float32, **geometry))
 
 
-def _enlarge(coarse: Value, shape: Value) -> Value:
+def _enlarge(coarse: Value, fine: Value, fine_shape: list[int] | None) -> Value:
     """Pixel x is pixel x // 2. These gathers copy whole pixels; ONNX Runtime's Resize goes a byte at a time."""
-    rows, columns = (count_up(shape.take(axis)) / 2 for axis in (2, 3))
+    if fine_shape:
+        rows, columns = (fine.graph.constant(np.arange(side) // 2) for side in fine_shape)
+    else:
+        shape = fine.shape()
+        rows, columns = (count_up(shape.take(axis)) / 2 for axis in (2, 3))
     return _channels_first(_channels_last(coarse).take(columns, axis=2).take(rows, axis=1))
 
 
-def add_backbone(encoded: Value, backbone: Backbone) -> Value:
-    """From (1, rows, columns, 16) to (1, rows, columns, channels)."""
+def add_backbone(encoded: Value, backbone: Backbone, grid_shape: tuple[int, int] | None = None) -> Value:
+    """From (grids, rows, columns, 16) to (grids, rows, columns, channels)."""
     tensors = [_channels_first(encoded)]
     for layer in backbone.layers:
         source = tensors[layer.source]
         if isinstance(layer, Conv):
             tensors.append(_convolve(source, layer))
         else:
-            tensors.append(_narrow(_widen(source) + _widen(_enlarge(tensors[layer.coarse], source.shape()))))
+            step = 1 << backbone.tensors[layer.source][0]
+            shape = [-(-side // step) for side in grid_shape] if grid_shape else None
+            tensors.append(_narrow(_widen(source) + _widen(_enlarge(tensors[layer.coarse], source, shape))))
     return _channels_last(tensors[-1])
 
 
-def backbone_graph(backbone: Backbone) -> onnx.ModelProto:
-    graph = Graph()
-    encoded = graph.input("encoded", np.uint8, (1, "rows", "columns", INPUT_CHANNELS))
-    graph.output("channels", add_backbone(encoded, backbone), (1, "rows", "columns", backbone.channels))
+def backbone_graph(backbone: Backbone, grid_shape: tuple[int, int] | None = None) -> onnx.ModelProto:
+    """For any number of grids. If their shape is given, the small operators that count indices fall away."""
+    graph, shape = Graph(), ("grids", *(grid_shape or ("rows", "columns")))
+    encoded = graph.input("encoded", np.uint8, (*shape, INPUT_CHANNELS))
+    graph.output("channels", add_backbone(encoded, backbone, grid_shape), (*shape, backbone.channels))
     return graph.finish("backbone")

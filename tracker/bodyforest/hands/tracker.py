@@ -7,7 +7,7 @@ import numpy as np
 
 from bodyforest.hands.track import SeenHand, Track
 from bodyforest.hands.wrists import Wrist, assign_owners, wrists_of
-from bodyforest.tracking.searching import Search
+from bodyforest.tracking.searching import FinderSearch
 from bodyforest.tracking.settings import DEFAULT_SMOOTHING
 from bodyforest_kernels.arrays import F32
 from bodyforest_kernels.window import Window
@@ -61,7 +61,7 @@ class HandTracker:
         schema = backend.schema if isinstance(backend, PairBackend) else None
         if not schema or (schema.labels, schema.joints) != (HAND.labels, HAND.joints):
             raise InputError("hands need a finder and a look with a hand's joints, as `bodyforest train hand` makes")
-        self._backend, self._smoothing, self._search = backend, smoothing, Search(backend, FIND_EVERY_S)
+        self._backend, self._smoothing, self._search = backend, smoothing, FinderSearch(backend, FIND_EVERY_S)
         self._tracks: list[Track] = []
         self._retry_at_s: dict[tuple[int, str], float] = {}  # by a wrist's owner
 

@@ -1,15 +1,16 @@
-"""Where a pair looks in each frame of a stream: at the people it follows, and now and then wherever its finder says."""
+"""Where a model looks in each frame of a stream: at the people it follows, and now and then for newcomers."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bodyforest.tracking.searching import MAX_STEP_S, Search
+from bodyforest.tracking.searching import MAX_STEP_S, FinderSearch, Search
 from bodyforest.tracking.state import VELOCITY
 from bodyforest.tracking.vectors import Array
 from bodyforest_kernels.window import Window
-from bodyforest_models import Detections
+from bodyforest_models import Backend, Detections
+from bodyforest_models.backends.cpu import CpuBackend
 from bodyforest_models.backends.pair import SURE, PairBackend, Proposal
 from bodyforest_protocol import Camera, Frame
 from bodyforest_protocol.poses import Matrix, moved
@@ -26,6 +27,8 @@ _STILL_ANCHOR_M, _STILL_AXIS_M = 0.03, 0.05
 _CONFIRMED_M = 0.2
 #: Someone whose anchor is further than this outside a camera's view is not looked for by it.
 _OUT_OF_VIEW_M = 0.5
+#: Between searches, a whole-frame model reads the cells up to this far beyond the last joints of each candidate.
+_BOX_MARGIN_M = 0.5
 
 
 class Outlook(NamedTuple):
@@ -36,10 +39,10 @@ class Outlook(NamedTuple):
 
 
 class Aimer:
-    """Chooses one stream's windows. The back end itself remembers nothing."""
+    """Chooses a pair's windows for one stream. The back end itself remembers nothing."""
 
     def __init__(self, backend: PairBackend) -> None:
-        self._backend, self._schema, self._search = backend, backend.schema, Search(backend, FIND_EVERY_S)
+        self._backend, self._schema, self._search = backend, backend.schema, FinderSearch(backend, FIND_EVERY_S)
         self._size = backend.schema.size  # the lengths above are for a person
         self._windows: dict[int, Window] = {}  # by slot
         self._sure_m = np.zeros((0, len(backend.schema.joints), 3), np.float32)  # those seen surely in the last frame
@@ -101,3 +104,33 @@ class Aimer:
         for proposal in proposals:
             if all(math.dist(proposal.window.anchor_m, at_m) >= _CONFIRMED_M * self._size for at_m in anchors_m):
                 self._search.refuse(proposal)
+
+
+class BoxAimer:
+    """Keeps a whole-frame model to the surroundings of its last candidates, except when the stream is searched."""
+
+    def __init__(self, backend: CpuBackend) -> None:
+        schema = backend.model.schema
+        self._backend, self._search, self._margin_m = backend, Search(FIND_EVERY_S), _BOX_MARGIN_M * schema.size
+        self._last_m = self._sure_m = np.zeros((0, len(schema.joints), 3), np.float32)
+
+    def detect(self, frame: Frame, tracks: Array, elapsed_s: float, outlook: Outlook) -> Detections:
+        """As `Aimer.detect`. The boxes are in the camera's frame: one that moves changes the scene."""
+        self._search.advance(elapsed_s)
+        if not frame.camera.is_pinhole or self._search.begin(frame, self._sure_m) or not self._search.is_scene_still:
+            found = self._backend.detect(frame)
+        else:
+            corners_m = self._last_m.min(axis=1) - self._margin_m, self._last_m.max(axis=1) + self._margin_m
+            found = self._backend.read_frame(frame, np.stack(corners_m, axis=1))[1]
+        sure_m = found.positions_m[found.confidences >= SURE]
+        if len(sure_m) < len(self._sure_m):
+            self._search.hurry()
+        self._last_m, self._sure_m = found.positions_m, sure_m
+        return found
+
+
+def aimer_for(backend: Backend) -> Aimer | BoxAimer | None:
+    """None for a back end that reads every frame whole: a GPU's, a user's own, or one of a model without joints."""
+    if isinstance(backend, PairBackend):
+        return Aimer(backend)
+    return BoxAimer(backend) if isinstance(backend, CpuBackend) and backend.model.decoder else None

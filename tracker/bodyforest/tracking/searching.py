@@ -1,10 +1,10 @@
-"""When a stream runs its finder, and which of the proposals are worth a look. For bodies and for hands alike."""
+"""When a stream is searched for newcomers, and which of a finder's proposals are worth a look."""
 
 import math
 from dataclasses import dataclass
 
 from bodyforest.tracking.changes import Changes
-from bodyforest_kernels.arrays import F32
+from bodyforest_kernels.arrays import F32, I32
 from bodyforest_models.backends.pair import PairBackend, Proposal
 from bodyforest_protocol import Frame
 
@@ -31,14 +31,13 @@ class _Refusal:
 
 
 class Search:
-    """One stream's use of a finder: at most every `every_s`, and then mostly where the scene has changed."""
+    """One stream's searches for newcomers: at most every `every_s`, and then mostly where the scene has changed."""
 
-    def __init__(self, backend: PairBackend, every_s: float) -> None:
-        self._backend, self._every_s, self._same_place_m = backend, every_s, _SAME_PLACE_M * backend.schema.size
+    def __init__(self, every_s: float) -> None:
+        self._every_s = every_s
         self._changes: Changes | None = None
-        self._refusals: list[_Refusal] = []
         self.clock_s = self._check_at_s = self._search_all_at_s = 0.0
-        self._searched_s = -math.inf
+        self._searched_s = self._searched_all_s = -math.inf
 
     def advance(self, elapsed_s: float) -> bool:
         """Move on to a frame, and say whether it follows the last. If not, everything is searched afresh."""
@@ -58,26 +57,46 @@ class Search:
         if self._searched_s != self.clock_s:
             self._check_at_s = self._search_all_at_s = self.clock_s
 
-    def proposals(self, frame: Frame, bodies_m: F32) -> list[Proposal]:
-        """The likeliest first; none in most frames. Changes round `bodies_m`, (people, joints, 3), call for none."""
+    def begin(self, frame: Frame, bodies_m: F32) -> bool:
+        """Whether to search this frame. Changes round `bodies_m`, (people, joints, 3), are no reason to."""
         now_s = self.clock_s
         if now_s < self._check_at_s:
-            return []
+            return False
         self._check_at_s = now_s + self._every_s
         if self._changes is None or self._changes.camera != frame.camera:
             self._changes = Changes(frame.camera)
         self._changes.update(frame, bodies_m, now_s)
-        if searches_all := now_s >= self._search_all_at_s:
-            self._search_all_at_s = now_s + _SEARCH_ALL_EVERY_S
+        if now_s >= self._search_all_at_s:
+            self._searched_all_s, self._search_all_at_s = now_s, now_s + _SEARCH_ALL_EVERY_S
         elif self.is_scene_still:
-            return []
+            return False
         self._searched_s = now_s
-        self._refusals = [one for one in self._refusals if now_s < one.until_s + _MAX_WAIT_S]
+        return True
+
+    def covers(self, pixels: I32) -> bool:
+        """Whether the search that has begun is for any of these flat indices into the frame."""
+        assert self._changes
+        return self._searched_all_s == self.clock_s or self._changes.latest_at_s(pixels) >= self.clock_s - _FRESH_S
+
+
+class FinderSearch(Search):
+    """A search by a pair's finder, which remembers where that was wrong."""
+
+    def __init__(self, backend: PairBackend, every_s: float) -> None:
+        super().__init__(every_s)
+        self._backend, self._same_place_m = backend, _SAME_PLACE_M * backend.schema.size
+        self._refusals: list[_Refusal] = []
+
+    def proposals(self, frame: Frame, bodies_m: F32) -> list[Proposal]:
+        """Those that are worth a look, the likeliest first; none in most frames."""
+        if not self.begin(frame, bodies_m):
+            return []
+        self._refusals = [one for one in self._refusals if self.clock_s < one.until_s + _MAX_WAIT_S]
+        waiting = [one.proposal for one in self._refusals if self.clock_s < one.until_s]
         return [
             proposal
             for proposal in self._backend.find(frame)
-            if not any(now_s < one.until_s and self._is_same(proposal, one.proposal) for one in self._refusals)
-            and (searches_all or self._changes.latest_at_s(proposal.pixels) >= now_s - _FRESH_S)
+            if not any(self._is_same(proposal, earlier) for earlier in waiting) and self.covers(proposal.pixels)
         ]
 
     def refuse(self, proposal: Proposal) -> None:
