@@ -26,7 +26,7 @@ class World(PairBackend):
     def __init__(self, fps=30):
         super().__init__(None, SimpleNamespace(name="stand-in", model=SimpleNamespace(schema=BODY)))
         self.tracker, self.fps, self.frames = Tracker(backend=self), fps, 0
-        self.finds, self.looks, self.room, self.confidence = 0, [], BLANK + 9000, 0.9
+        self.finds, self.looks, self.room, self.confidence = 0, [], BLANK + 9000, 0.95
 
     def find(self, frame):
         self.finds += 1
@@ -108,7 +108,7 @@ def test_a_doubtful_candidate_rests_while_the_scene_does():
     world.confidence = 0.45
     assert not any(world.show(standing()) for _ in range(300))
     assert len(world.looks) < 60
-    world.confidence = 0.9
+    world.confidence = 0.95
     assert any(world.show(standing(0.5)) for _ in range(4))
 
 
