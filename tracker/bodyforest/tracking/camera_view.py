@@ -9,7 +9,7 @@ import numpy as np
 
 from bodyforest.hands import HandTracker
 from bodyforest.plausibility import PlausibilityCheck
-from bodyforest.tracking.aiming import Aimer, Outlook
+from bodyforest.tracking.aiming import Outlook, aimer_for
 from bodyforest.tracking.candidates import Candidates
 from bodyforest.tracking.hand_reporting import describe_hands
 from bodyforest.tracking.odometry import Motion, Odometry
@@ -57,7 +57,7 @@ class CameraView:
     def reset(self) -> None:
         self.room = Room(self._schema)
         self.backend_seconds = 0.0  # of the last frame
-        self._aimer = Aimer(self._backend) if isinstance(self._backend, PairBackend) else None
+        self._aimer = aimer_for(self._backend)
         self._hands = self._hand_backend and HandTracker(self._hand_backend, self._settings.smoothing)
         self._odometry = Odometry()
         self._timestamp = math.inf
