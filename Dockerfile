@@ -21,7 +21,7 @@ FROM source AS build-cpu
 # The GPU build of ONNX Runtime, which x86-64 gets by default, would only add size here.
 RUN sed -i 's/"onnxruntime-gpu/"onnxruntime/' pyproject.toml \
     && pip install --no-cache-dir --only-binary :all: --constraint constraints.txt ".[realsense]" \
-    && python3 -c "import cv2, grpc, numba, onnxruntime"
+    && python3 -c "import cv2, grpc, imagecodecs._png, numba, onnxruntime"
 
 FROM source AS build-cuda
 # CuPy compiles our kernels with NVRTC, which its `ctk` extra brings. The host needs only the driver.
@@ -30,7 +30,7 @@ ARG CUDA_PACKAGE="cupy-cuda13x[ctk]"
 # hadolint ignore=DL3013,SC2046
 RUN pip install --no-cache-dir --only-binary :all: --constraint constraints.txt ".[realsense]" "${CUDA_PACKAGE}" \
         $(test "${CUDA_PACKAGE}" != cupy-cuda12x || echo nvidia-cuda-runtime-cu12) \
-    && python3 -c "import cv2, grpc, numba, onnxruntime" \
+    && python3 -c "import cv2, grpc, imagecodecs._png, numba, onnxruntime" \
     && python3 -c "from cuda.pathfinder import find_nvidia_header_directory as find; assert find('cudart')"
 
 FROM system AS runtime

@@ -36,7 +36,7 @@ lint: .venv/.development
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # make bench CLIP=FOLDER [BENCH='--quick walk stages']; docs/performance.md has the method.
 PEERS ?= mediapipe sklearn tl2cgen onnxruntime nvforest

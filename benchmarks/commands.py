@@ -14,13 +14,17 @@ from matrix import CROWDED, serving
 from race import COMMAND, ROOT, CannotRun, Options, on_cores, shipped
 from report import Report
 
-from bodyforest import Frame, open_source
-from bodyforest.sources import write_clip
+from bodyforest import Frame, open_source, write_clip
 from bodyforest_client import Client
 
-HELP_S, CACHED_S, COLD_S = 0.3, 2.0, 20.0
+HELP_S, CACHED_S, COLD_S = 0.3, 2.0, 8.0
 SCENES_A_SECOND = 250
 MEMORY_GROWTH, IDLE_PERCENT = 1.05, 0.5
+
+
+def _require(report: Report, what: str, value: float, at_most: float) -> None:
+    """A target that is printed, and kept out of the page."""
+    print(report.target(f"{what}: {value:.2f}, at most {at_most:g}", value <= at_most))
 
 
 def _run(*words: object) -> float:
@@ -49,18 +53,18 @@ def _first_result(name: str, source: str, kernels: str) -> tuple[float, str]:
 
 def start(options: Options, report: Report) -> None:
     help_s = statistics.median(_run("--help") for _ in range(5))
-    rows: list[list[object]] = [["`--help`", help_s, report.target(f"under {HELP_S:g}", help_s < HELP_S)]]
+    rows: list[list[object]] = [["`--help`", help_s]]
+    _require(report, "--help, seconds", help_s, HELP_S)
     for name in shipped("default") if options.quick else shipped("default", "forest"):
-        with tempfile.TemporaryDirectory() as kernels:
+        with tempfile.TemporaryDirectory() as kernels, on_cores(2):
             cold_s, said = _first_result(name, options.source, kernels)
             cached_s = statistics.median(_first_result(name, options.source, kernels)[0] for _ in range(3))
-        explained = report.target("says why", "ompiling" in said)
-        cold, cached = (
-            report.target(f"under {most:g}", s < most) for s, most in [(cold_s, COLD_S), (cached_s, CACHED_S)]
-        )
-        rows.append([f"first result of `{name}`, first run", cold_s, f"{cold}; {explained}"])
-        rows.append([f"first result of `{name}`, kernels cached", cached_s, cached])
-    report.table(["", "seconds", "target"], rows)
+        rows.append([f"first result of `{name}`, first run, on two cores", cold_s])
+        rows.append([f"first result of `{name}`, kernels cached", cached_s])
+        _require(report, f"a first run of {name}, seconds", cold_s, COLD_S)
+        _require(report, "a later run", cached_s, CACHED_S)
+        print(report.target("the first run says why it waits", "ompiling" in said))
+    report.table(["", "seconds"], rows)
 
 
 def commands(options: Options, report: Report) -> None:
@@ -70,8 +74,8 @@ def commands(options: Options, report: Report) -> None:
         runs = {"warm": few, "few": few, "many": many}
         synth_s = {name: _run("synth", folder / name, "--count", count, "--workers", 1) for name, count in runs.items()}
         rate = (many - few) / (synth_s["many"] - synth_s["few"])
-        verdict = report.target(f"{SCENES_A_SECOND} a second", rate >= SCENES_A_SECOND)
-        report.say(f"`synth` writes {rate:.0f} scenes a second after starting in {synth_s['few']:.1f} s. {verdict}.")
+        print(report.target(f"synth: {rate:.0f} scenes a second, at least {SCENES_A_SECOND}", rate >= SCENES_A_SECOND))
+        report.say(f"`synth` writes {rate:.0f} scenes a second after starting in {synth_s['few']:.1f} s.")
         rows: list[list[object]] = []
         for name in shipped("default") if options.quick else shipped():
             evaluate = "evaluate", "--model", name, "--backend", "cpu", "--scenes", folder / "many", "--count", 200
@@ -99,22 +103,22 @@ def memory(options: Options, report: Report) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for count in short, 10 * short:
             clip, looped = Path(scratch) / str(count), enumerate(islice(cycle(frames), count))
-            write_clip(clip, (Frame(frame.depth, frame.camera, i / 30) for i, frame in looped), compression=0)
+            write_clip(clip, (Frame(frame.depth, frame.camera, i / 30) for i, frame in looped))
             peaks_mb.append(_peak_mb("track", clip, "--backend", "cpu", "--output", clip.with_suffix(".jsonl")))
-    grows = report.target(f"within {MEMORY_GROWTH - 1:.0%}", peaks_mb[1] <= MEMORY_GROWTH * peaks_mb[0])
+    _require(report, "memory over ten times the frames, as a ratio", peaks_mb[1] / peaks_mb[0], MEMORY_GROWTH)
     with on_cores(2), serving("--threads", "2") as (address, server):
         with Client(address) as client:
             for name in shipped():
                 client.track_frame(frames[0], model=name)
         time.sleep(1)
         percent = server.cpu_percent(5)
-    idle = report.target(f"at most {IDLE_PERCENT:g}", percent <= IDLE_PERCENT)
+    _require(report, "an idle server, % of a core", percent, IDLE_PERCENT)
     rows: list[list[object]] = [
         [f"peak memory of `track` over {short} frames, MB", peaks_mb[0]],
-        [f"over {10 * short} frames, MB", peaks_mb[1], grows],
-        ["an idle server that has run every kind on two threads, % of a core", percent, idle],
+        [f"over {10 * short} frames, MB", peaks_mb[1]],
+        ["an idle server that has run every kind on two threads, % of a core", percent],
     ]
-    report.table(["", "measured", "target"], rows)
+    report.table(["", "measured"], rows)
 
 
 def training(_: Options, report: Report) -> None:

@@ -3,10 +3,12 @@ with 1 if one is missed.
 
     python benchmarks/load.py                                        # everything; `streams` takes ten minutes
     python benchmarks/load.py streams --backend cuda --streams 32 --seconds 60 --max-memory-mb inf
+    python benchmarks/load.py overhead --source demo --size 640x480  # needs no training packages
 """
 
 import argparse
 import asyncio
+import gc
 import math
 import multiprocessing
 import re
@@ -33,7 +35,8 @@ from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 from bodyforest_protocol.v1.bodyforest_pb2_grpc import TrackingServiceStub
 
 FPS = 30
-WIDTH, HEIGHT = 640, 480
+D435_SIZE = 848, 480
+ADDED_MS = 1.5  # by gRPC, at the median
 TURNS = 4  # that the two sides of a comparison take, since a shared host's speed drifts
 STREAMS_A_PROCESS = 4  # so that the clients' own GIL is not what is measured
 
@@ -55,18 +58,27 @@ def report(name: str, value: float, at_most: float | None = None) -> bool:
     return met
 
 
-def write_vga_clip(source: str, folder: Path) -> None:
-    """Up to five seconds of the source at 640x480, forwards and then backwards, so that it loops with no jump."""
-    from bodyforest.sources import open_source, write_clip
+def write_loop(source: str | None, size: tuple[int, int], folder: Path) -> None:
+    """Up to five seconds of the source at this size, forwards and then backwards, so that it loops with no jump."""
+    from bodyforest import open_source, write_clip
 
+    if source is None:
+        from clips import clip_of
+
+        source = str(clip_of(D435_SIZE, "two people", 2 * FPS))
     with open_source(source) as opened:
         frames = list(islice(opened, 5 * FPS))
     old = frames[0].camera
-    across, down = WIDTH / old.width, HEIGHT / old.height
+    across, down = size[0] / old.width, size[1] / old.height
     centre = ((old.cx + 0.5) * across - 0.5, (old.cy + 0.5) * down - 0.5)
-    camera = Camera(WIDTH, HEIGHT, old.fx * across, old.fy * down, *centre, old.lens, old.distortion)
-    depths = [cv2.resize(frame.depth, (WIDTH, HEIGHT), interpolation=cv2.INTER_NEAREST_EXACT) for frame in frames]
+    camera = Camera(*size, old.fx * across, old.fy * down, *centre, old.lens, old.distortion)
+    depths = [cv2.resize(frame.depth, size, interpolation=cv2.INTER_NEAREST_EXACT) for frame in frames]
     write_clip(folder, (Frame(depth, camera, index / FPS) for index, depth in enumerate(depths + depths[-2:0:-1])))
+
+
+def width_and_height(text: str) -> tuple[int, int]:
+    width, height = map(int, text.split("x"))
+    return width, height
 
 
 def read_clip(folder: Path) -> list[Frame]:
@@ -110,16 +122,22 @@ def stream_latencies_ms(address: str, clip: list[Frame], start_s: float, seconds
         return [(time.time() - result.timestamp) * 1000 for index, result in results if result.frame_number == index]
 
 
-def several_streams(address: str, folder: Path, starts_s: list[float], seconds: float, maps: bool) -> list[float]:
+def several_streams(
+    address: str, folder: Path, starts_s: list[float], seconds: float, maps: bool
+) -> tuple[list[float], float]:
+    """The latencies, and the processor seconds that the clients took."""
     clip = read_clip(folder)
+    gc.freeze()  # reading the clip loaded numba, which a real client lacks, and whose objects slow each collection
+    cpu_before_s = time.process_time()
     with ThreadPoolExecutor(len(starts_s)) as threads:
         runs = threads.map(lambda start_s: stream_latencies_ms(address, clip, start_s, seconds, maps), starts_s)
-        return [latency for run in runs for latency in run]
+        return [latency for run in runs for latency in run], time.process_time() - cpu_before_s
 
 
 def streams(server: Served, options: argparse.Namespace) -> list[bool]:
     count, seconds = options.streams, options.seconds
-    print(f"{count} streams of {WIDTH}x{HEIGHT} at {FPS} a second for {seconds:g} s, their phases evenly spread")
+    width, height = options.size
+    print(f"{count} streams of {width}x{height} at {FPS} a second for {seconds:g} s, their phases evenly spread")
     first_s = time.time() + 8  # the clients' processes have to start and read the clip
     starts_s = [first_s + index / count / FPS for index in range(count)]
     groups = math.ceil(count / STREAMS_A_PROCESS)
@@ -134,13 +152,14 @@ def streams(server: Served, options: argparse.Namespace) -> list[bool]:
         while wait(runs, timeout=0.25).not_done:
             memory_mb.append(server.memory_mb())
         cpu_s = sum(server.process.cpu_times()[:2]) - cpu_before_s
-    latencies_ms = [latency for run in runs for latency in run.result()]
+    latencies_ms = [latency for run in runs for latency in run.result()[0]]
     quarters_mb = [float(np.median(quarter)) for quarter in np.array_split(memory_mb, 4)]
     return [
         report("frames lost", count * round(seconds * FPS) - len(latencies_ms), 0),
         report("latency, median (ms)", float(np.median(latencies_ms))),
         report("latency, p99 (ms)", float(np.percentile(latencies_ms, 99)), 33),
         report("server's CPU time a frame (ms)", cpu_s * 1000 / len(latencies_ms)),
+        report("clients' CPU time a frame (ms)", sum(run.result()[1] for run in runs) * 1000 / len(latencies_ms)),
         report("server's peak memory (MB)", max(memory_mb), options.max_memory_mb),
         report("its growth, second quarter to last (MB)", quarters_mb[3] - quarters_mb[1], 10),
     ]
@@ -163,7 +182,7 @@ def overhead(server: Served, options: argparse.Namespace) -> list[bool]:
     return [
         report("through the server, median (ms)", remote_ms),
         report("in this process, median (ms)", local_ms),
-        report("added by gRPC (ms)", remote_ms - local_ms, 3),
+        report("added by gRPC (ms)", remote_ms - local_ms, ADDED_MS),
     ]
 
 
@@ -227,8 +246,9 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--model", default="default")
     parser.add_argument("--backend", default="auto")
-    parser.add_argument("--source", default="demo", help="the clip to play, resized to 640x480")
-    parser.add_argument("--streams", type=int, default=4)
+    parser.add_argument("--source", help="the clip to play; by default a synthetic D435's view of two people")
+    parser.add_argument("--size", type=width_and_height, default=D435_SIZE, metavar="WxH", help="to resize it to")
+    parser.add_argument("--streams", type=int, default=8)
     parser.add_argument("--seconds", type=float, default=600, help="of `streams`; other parts take at most 20")
     parser.add_argument("--joints-only", dest="maps", action="store_false", help="streams ask for no maps")
     parser.add_argument("--subscribers", type=int, default=50)
@@ -239,7 +259,7 @@ def main() -> None:
         parser.error(f"no such part: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as folder:
         clip = Path(folder) / "clip"
-        write_vga_clip(options.source, clip)
+        write_loop(options.source, options.size, clip)
         with served(options, clip) as server:
             met = [one for name in options.parts or parts for one in parts[name](server, options)]
     sys.exit(0 if all(met) else 1)

@@ -12,3 +12,10 @@ os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if hasattr(signal, "SIGHUP"):
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+#: These start first, and then the other tests of training, so that no core waits for a long file at the end.
+_LONGEST_FILES = ("test_cluster.py", "test_study.py")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: (item.path.name not in _LONGEST_FILES, "training" not in item.path.parts))

@@ -34,7 +34,8 @@ def loopback_cluster():
         assert not ray._private.ray_constants.ENABLE_RAY_CLUSTER, "Ray was imported before its environment was set"
         patch.setattr(ray._private.node.Node, "start_api_server", lambda *_, **__: None)
         quick_to_notice = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
-        head = {"num_cpus": 0, "include_dashboard": False, "no_monitor": True, "_system_config": quick_to_notice}
+        quiet = {"include_dashboard": False, "include_log_monitor": False, "no_monitor": True}
+        head = {"num_cpus": 0, "_system_config": quick_to_notice, **quiet}
         cluster = Cluster(initialize_head=True, head_node_args=_NODE | head)
         try:
             add_machine(cluster)
