@@ -10,7 +10,7 @@ from typing import Any
 
 from bodyforest import Rig
 from bodyforest.rig import CAMERA_SETTINGS
-from bodyforest_protocol import Frame, InputError, UnavailableError, View
+from bodyforest_protocol import CameraError, Frame, InputError, Result, UnavailableError, View
 from bodyforest_server.cameras import RETRY_S, CameraLoop
 from bodyforest_server.engine import Engine, shown
 from bodyforest_server.feeds import Feed, Update
@@ -19,7 +19,6 @@ from bodyforest_server.places import FullError
 
 log = logging.getLogger(__name__)
 
-_LEAD_S = 1.0  # the viewer shows the first camera that has given a frame this recently
 #: A client's clock is taken for the server's if its first frame is no older than the first of these, and while no
 #: frame is older than the second, or further in the future than the third.
 _FIRST_LATE_S, _MAX_LATE_S, _MAX_EARLY_S = 0.25, 1.0, 0.02
@@ -78,18 +77,12 @@ class RigFeed(Feed):
         self._number = 0
         #: Each camera's last frame, its view, and `time.monotonic()` then.
         self.latest: dict[str, tuple[Frame, View, float]] = {}
-        self._given_s: dict[str, float] = {}
         self._refusals: dict[str, str] = {}  # of the server's own cameras' last frames
 
     async def check(self) -> None:
         """Raise the InputError that a rig with these settings would."""
         async with self._engine.rig(self.model, {**self.settings, "cameras": self.mountings}):
             pass
-
-    def mounting(self, update: Update) -> Mapping[str, Any] | None:
-        recent = (name for name in self.mountings if time.monotonic() - self._given_s.get(name, -1e9) < _LEAD_S)
-        first = next(iter(update.result.views))
-        return self.mountings[first] if first == next(recent, first) else None
 
     @contextmanager
     def joining(self) -> Iterator[Guest]:
@@ -119,7 +112,6 @@ class RigFeed(Feed):
                 await self._opened.aclose()
                 self._fail(error)
                 raise UnavailableError(self.failure) from None
-        self._given_s |= dict.fromkeys(frames, time.monotonic())
         self.latest |= {name: (frames[name], view, time.monotonic()) for name, view in update.result.views.items()}
         self.failure = None
         self.newest.publish(update)
@@ -130,8 +122,7 @@ class RigFeed(Feed):
         for name, frame in frames.items():
             self._engine.wide_views.admit(rig, frame.camera, name)
         result = rig.track(frames)
-        if refusals := list(self._refusals.values()):
-            result = replace(result, warnings=(*result.warnings, *(f"a camera is left out: {one}" for one in refusals)))
+        result = _with_errors(result, self._refusals)
         self._count(rig, result, started_s - queued_s)
         self._number += 1
         return Update(frames[next(iter(result.views))], result, self._number, time.perf_counter() - started_s)
@@ -163,6 +154,31 @@ class RigFeed(Feed):
             if not self.camera.joined and self._refusals.keys() >= self.camera.own.keys():
                 self.failure = str(error)
                 self.newest.publish(None)
+
+
+def track_sound_frames(rig: Rig, frames: Mapping[str, Frame], refused: Mapping[str, str]) -> Result:
+    """The rig's result without the frames that are wrong, which it names along with those `refused` already.
+
+    If none is left, the last result's people are repeated, with no view. Without a last result, that is an InputError.
+    """
+    sound, errors = dict(frames), dict(refused)
+    while sound:
+        try:
+            return _with_errors(rig.track(sound), errors)
+        except CameraError as error:
+            errors[error.camera] = str(error)
+            del sound[error.camera]
+    if rig.last_result is None:
+        raise InputError(next(iter(errors.values())))
+    return _with_errors(replace(rig.last_result, views={}, events=()), errors)
+
+
+def _with_errors(result: Result, errors: Mapping[str, str]) -> Result:
+    if not errors:
+        return result
+    errors = dict(errors)
+    warnings = (*result.warnings, *(f"a camera is left out: {error}" for error in errors.values()))
+    return replace(result, warnings=warnings, camera_errors=errors)
 
 
 class Guest:
