@@ -104,10 +104,6 @@ class Feed(ABC):
             if not self._subscribers:
                 self._wanted.clear()
 
-    def mounting(self, update: Update) -> Mapping[str, Any] | None:
-        """The settings of the camera that the viewer shows; None if this update is of another."""
-        return self.settings
-
     @abstractmethod
     async def _run(self) -> None:
         """Publish updates until cancelled."""

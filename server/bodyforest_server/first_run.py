@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 
 from numba.core import event
 
+from bodyforest.tracking.fusion import compile_fusion
 from bodyforest.tracking.people import compile_kernels
 from bodyforest_protocol import BODY
 
@@ -50,3 +51,4 @@ def compiling_on_two_cores() -> Iterator[None]:
 
 if __name__ == "__main__":
     compile_kernels(BODY)
+    compile_fusion()  # a server's warm-up ends with these

@@ -1,5 +1,6 @@
 """`bodyforest track`."""
 
+import gc
 import logging
 import sys
 import time
@@ -61,6 +62,8 @@ def track(
         with frame_progress(opened, shown=bool(output) or not sys.stdout.isatty()) as advance:
             for frame in take.frames:
                 result = replace(tracker.track(frame), skipped_frames=opened.skipped_frames)
+                if opened.live and not count:
+                    gc.freeze()  # or a full collection would walk numba's objects for as long as three frames
                 take.write(frame, result)
                 if not output:
                     print_result(result)
