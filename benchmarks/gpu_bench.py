@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import count, islice
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,28 +20,30 @@ from bodyforest_server.timing import Timing, first_frames, time_frames
 
 CROWDS = 1, 5
 FRAMES, FOCAL_PX = 8, 425
+_ROOMS_TRIED = 20
 
 
 def _synthesise(people: int) -> list[Frame]:
-    """Rooms in which the default model is sure of everyone, so that each person costs a window."""
+    """People who stand and gesture, in a room where the default model sees them all, so that each costs a window."""
     from bodyforest_training.synthesis import SceneSettings, Synthesiser
 
     settings = SceneSettings(
         width=848,
         height=480,
         focal_px=FOCAL_PX,
-        people=(people, people),
-        empty_share=0,
-        distance_m=(1.8, 3.5),
-        camera_height_m=(0.8, 1.6),
+        child_share=0,
+        distance_m=(2.2, 2.2),
+        camera_height_m=(1.1, 1.1),
+        camera_tilt_deg=(0, 5),
         background_removed_share=0,
         sensors=("stereo",),
     )
-    backend, scenes = open_backend(load_model("default"), "cpu"), map(Synthesiser(settings, seed=848).scene, count())
-    camera = next(scenes).camera
-    frames = (Frame(scene.depth_mm, camera) for scene in scenes if len(scene.ids) == people)
-    chosen = (frame for frame in frames if sum(backend.detect(frame).confidences > 0.9) == people)
-    return [Frame(frame.depth, camera, index / 30) for index, frame in enumerate(islice(chosen, FRAMES))]
+    backend, synthesiser = open_backend(load_model("default"), "cpu"), Synthesiser(settings, seed=7)
+    for index in range(_ROOMS_TRIED):
+        frames = (scene.frame for scene in synthesiser.sequence(index, FRAMES, action="gesture", people=people))
+        if sum(backend.detect(first := next(frames)).confidences >= SURE) == people:
+            return [first, *frames]
+    raise SystemExit(f"in none of {_ROOMS_TRIED} rooms does the default model see all {people} people")
 
 
 def clips_in(folder: Path) -> dict[int, list[Frame]]:
