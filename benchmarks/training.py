@@ -24,16 +24,16 @@ from bodyforest_kernels.cuda.device import Device
 from bodyforest_kernels.search import Batch, Candidates, Choice, Samples
 from bodyforest_kernels.structures.trees import ProbeSplits
 from bodyforest_protocol.anatomy import PART_COUNT
-from bodyforest_training.forests.bank import GpuBank, LocalBank, Threads
 from bodyforest_training.forests.batches import count_parts
 from bodyforest_training.forests.grower import Tree, grow_tree, join_trees
+from bodyforest_training.forests.reader import GpuReader, LocalReader, Threads
 from bodyforest_training.forests.recipe import StageRecipe
+from bodyforest_training.forests.resources import Resources
 from bodyforest_training.forests.routing import leaves_reached, read_probes
 from bodyforest_training.forests.sampling import PART_MASK, Population, Views
 from bodyforest_training.forests.store import Store
 from bodyforest_training.forests.survivors import Cascade
 from bodyforest_training.forests.thresholds import ThresholdSplitter, parts, random_candidates
-from bodyforest_training.forests.workshop import Workshop
 from bodyforest_training.recipes import load_recipe
 from bodyforest_training.scenes import Scenes
 from bodyforest_training.synthesis import SceneSettings, Synthesiser
@@ -55,33 +55,35 @@ def stored(count: int, folder: Path) -> Store:
     return store
 
 
-def workshop(bank: Any, threads: Threads) -> Workshop:
-    return Workshop(bank, threads, bank.store.folder, FOCAL_PX, print)
+def resources_of(reader: Any, threads: Threads) -> Resources:
+    return Resources(reader, threads, reader.store.folder, FOCAL_PX, print)
 
 
-def draw(shop: Workshop, count: int, images: Any) -> Samples:
-    return Population.of(shop, Cascade(), 0.6, 0).draw(count, PROBES, [0], images, Views())
+def draw(resources: Resources, count: int, images: Any) -> Samples:
+    return Population.of(resources, Cascade(), 0.6, 0).draw(count, PROBES, [0], images, Views())
 
 
-def grow(shop: Workshop, samples: Samples, recipe: StageRecipe, tree: int) -> Tree:
-    return grow_tree(shop, samples.copy(), recipe, ThresholdSplitter(shop, recipe, PROBES, parts), [tree], gate=False)
+def grow(resources: Resources, samples: Samples, recipe: StageRecipe, tree: int) -> Tree:
+    return grow_tree(
+        resources, samples.copy(), recipe, ThresholdSplitter(resources, recipe, PROBES, parts), [tree], gate=False
+    )
 
 
-def ours(shop: Workshop, samples: Samples) -> Callable[[Samples], Any]:
-    trees, splits = join_trees([grow(shop, samples, COMPARED, tree) for tree in range(COMPARED.trees)])
+def ours(resources: Resources, samples: Samples) -> Callable[[Samples], Any]:
+    trees, splits = join_trees([grow(resources, samples, COMPARED, tree) for tree in range(COMPARED.trees)])
     counts = np.zeros((trees.leaf_count, PART_COUNT), np.int32)
     for tree in range(trees.count):
-        count_parts(samples, leaves_reached(shop.bank, samples, trees, splits, tree), counts)
+        count_parts(samples, leaves_reached(resources.reader, samples, trees, splits, tree), counts)
 
     def predict(tests: Samples) -> Any:
         shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
-        reached = [leaves_reached(shop.bank, tests, trees, splits, tree) for tree in range(trees.count)]
+        reached = [leaves_reached(resources.reader, tests, trees, splits, tree) for tree in range(trees.count)]
         return shares[reached].sum(0).argmax(1)
 
     return predict
 
 
-def scikit_learn(shop: Workshop, samples: Samples) -> Callable[[Samples], Any]:
+def scikit_learn(resources: Resources, samples: Samples) -> Callable[[Samples], Any]:
     from sklearn.ensemble import RandomForestClassifier
 
     offsets = random_candidates(np.random.default_rng(0), 1, MATRIX_FEATURES, 1, PROBES.reach_mm).probes[0]
@@ -91,7 +93,9 @@ def scikit_learn(shop: Workshop, samples: Samples) -> Callable[[Samples], Any]:
         features = np.empty((len(rows), MATRIX_FEATURES), np.float32, order="F")  # as its splitter reads them
         for first in range(0, len(rows), 1024):
             some = rows[first : first + 1024]
-            readings = read_probes(shop.bank.store.planes, some, np.zeros(len(some), np.int32), probes, PROBES.reach_mm)  # type: ignore[attr-defined]
+            readings = read_probes(
+                resources.reader.store.planes, some, np.zeros(len(some), np.int32), probes, PROBES.reach_mm
+            )  # type: ignore[attr-defined]
             features[first : first + 1024] = readings[:, ::2] - readings[:, 1::2]
         return features
 
@@ -114,7 +118,7 @@ def memory_mb(field: str) -> float:
 def measure(trainer: Callable[..., Any], store: Store, field: str) -> tuple[float, float, float]:
     """CPU seconds, the most that `field` of the memory rose by, and held-out class-average accuracy."""
     with Threads(1) as threads:
-        small = workshop(LocalBank(replace(store, count=16), threads), threads)
+        small = resources_of(LocalReader(replace(store, count=16), threads), threads)
         trainer(small, draw(small, 2000, "training"))  # compiles and imports
         before, seen, done = memory_mb(field), [0.0], threading.Event()
 
@@ -123,12 +127,12 @@ def measure(trainer: Callable[..., Any], store: Store, field: str) -> tuple[floa
                 seen.append(memory_mb(field))
 
         threading.Thread(target=watch, daemon=True).start()
-        shop = workshop(LocalBank(store, threads), threads)
-        samples, started = draw(shop, COMPARED.samples, "training"), time.process_time()
-        predict = trainer(shop, samples)
+        resources = resources_of(LocalReader(store, threads), threads)
+        samples, started = draw(resources, COMPARED.samples, "training"), time.process_time()
+        predict = trainer(resources, samples)
         seconds = time.process_time() - started
         done.set()
-        tests = draw(shop, COMPARED.samples, "held out")
+        tests = draw(resources, COMPARED.samples, "held out")
         truth, guesses = tests["label"] & PART_MASK, predict(tests)
     return seconds, max(seen) - before, float(np.mean([np.mean(guesses[truth == p] == p) for p in np.unique(truth)]))
 
@@ -153,7 +157,7 @@ def memory_growth(folder: Path, images: int = 3000) -> bool:
     return many <= few + 10  # the images themselves grow by over 300 MB
 
 
-class CheckedGpuBank(GpuBank):
+class CheckedGpuReader(GpuReader):
     """Times every search, transfers included, and holds some nodes of each to the CPU's choice."""
 
     features, seconds, agreed = 0, 0.0, True
@@ -164,7 +168,7 @@ class CheckedGpuBank(GpuBank):
         self.seconds += time.perf_counter() - started
         self.features += len(batch.samples) * candidates.probes.shape[2]
         some = min(batch.nodes, 16)
-        expected = LocalBank.best_splits(self, batch.part(0, some), candidates.part(0, some), reach_mm)
+        expected = LocalReader.best_splits(self, batch.part(0, some), candidates.part(0, some), reach_mm)
         self.agreed &= np.array_equal(np.array(choice)[:, :some], expected)
         return choice
 
@@ -173,19 +177,19 @@ def gpu_rate(folder: Path, images: int = 10_000) -> bool:
     """One whole tree with the paper's 2,000 features a node, at 8 thresholds and then at the paper's 50."""
     device, rates = Device(), []
     with Threads(CORES) as threads:
-        bank = CheckedGpuBank(stored(images, folder), threads, device)
-        shop = workshop(bank, threads)
-        samples = draw(shop, 4_000_000, "all")
+        reader = CheckedGpuReader(stored(images, folder), threads, device)
+        resources = resources_of(reader, threads)
+        samples = draw(resources, 4_000_000, "all")
         recipe = StageRecipe(depth=20, leaves=20_000, node_samples=4096, features=2000, refinements=0)
-        grow(shop, samples[:1000], replace(recipe, depth=2), 0)  # compiles, and uploads the images
+        grow(resources, samples[:1000], replace(recipe, depth=2), 0)  # compiles, and uploads the images
         for thresholds in 8, 50:
-            bank.features, bank.seconds = 0, 0.0
-            grow(shop, samples, replace(recipe, thresholds=thresholds), 0)
-            rates.append(bank.features / bank.seconds)
+            reader.features, reader.seconds = 0, 0.0
+            grow(resources, samples, replace(recipe, thresholds=thresholds), 0)
+            rates.append(reader.features / reader.seconds)
             print(f"{device.name}, {thresholds} thresholds: {rates[-1] / 1e9:.1f} billion candidate features a second")
     print(f"the paper's recipe would search for {PAPER_FEATURES / rates[1] / 3600:.1f} hours")
-    print("the same splits as the CPU" if bank.agreed else "OTHER SPLITS THAN THE CPU")
-    return bank.agreed and rates[0] >= 50e9
+    print("the same splits as the CPU" if reader.agreed else "OTHER SPLITS THAN THE CPU")
+    return reader.agreed and rates[0] >= 50e9
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from support.toy_scenes import TOY_RECIPE, ToyScenes, assert_same_model, toy_run
 from bodyforest_kernels.cpu.search import shard_of
 from bodyforest_protocol import InputError, UnavailableError
 from bodyforest_training.cluster import joined_cluster
-from bodyforest_training.forests import cluster_bank, train_forest
+from bodyforest_training.forests import cluster_reader, train_forest
 from bodyforest_training.synthesis import SceneFolder, SceneSettings, Synthesiser, write_scenes
 
 RECIPE = replace(TOY_RECIPE, images=300, gates=TOY_RECIPE.gates[:1])
@@ -48,7 +48,7 @@ def test_a_machine_that_dies_with_its_images_loses_nothing(cluster, tmp_path, mo
             shutil.rmtree(next((tmp_path / "many").rglob("shard-1-of-2")))
         return shard_of(batch, held)
 
-    monkeypatch.setattr(cluster_bank, "shard_of", dying_in_mid_search)
+    monkeypatch.setattr(cluster_reader, "shard_of", dying_in_mid_search)
     try:
         model = train_forest(RECIPE, toy_run(tmp_path / "many", cluster=cluster.address))
     finally:

@@ -12,12 +12,12 @@ from bodyforest_kernels.structures import Gate, MlpSplits, PatchLeaves, SparseVo
 from bodyforest_kernels.structures.trees import ProbeSplits
 from bodyforest_protocol import BODY, JOINTS, MIRRORED_JOINTS, MIRRORED_PARTS, PARTS
 from bodyforest_training.forests import grower, mlp, neural, patches, routing, votes
-from bodyforest_training.forests.bank import LocalBank, Threads
 from bodyforest_training.forests.leaves import sparse_parts
+from bodyforest_training.forests.reader import LocalReader, Threads
+from bodyforest_training.forests.resources import Resources
 from bodyforest_training.forests.sampling import Population, Views
 from bodyforest_training.forests.store import Store
 from bodyforest_training.forests.survivors import Cascade, survivors
-from bodyforest_training.forests.workshop import Workshop
 from bodyforest_training.scenes import vote_offsets
 
 PROBES = ProbeSplits(10, 600)
@@ -26,16 +26,16 @@ SCENES = ToyScenes()
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory):
+def resources(tmp_path_factory):
     folder = tmp_path_factory.mktemp("store")
     store = Store.of(SCENES, 160, folder)
     store.fill(SCENES, store.blocks, 1)
     with Threads(2) as threads:
-        yield Workshop(LocalBank(store, threads), threads, folder, FOCAL_PX, lambda **_: None)
+        yield Resources(LocalReader(store, threads), threads, folder, FOCAL_PX, lambda **_: None)
 
 
-def drawn(shop, count, images="all", balance=0.0, mirror=True, zoom=(1.0, 1.0)):
-    return Population.of(shop, Cascade(), balance, 0.25).draw(count, PROBES, [0], images, Views(mirror, zoom))
+def drawn(resources, count, images="all", balance=0.0, mirror=True, zoom=(1.0, 1.0)):
+    return Population.of(resources, Cascade(), balance, 0.25).draw(count, PROBES, [0], images, Views(mirror, zoom))
 
 
 def random_splits(kind, count):
@@ -55,10 +55,10 @@ def features_of(image):
 
 
 @pytest.mark.parametrize("kind", [ThresholdSplits, MlpSplits])
-def test_samples_reach_the_leaves_that_inference_does(shop, kind):
+def test_samples_reach_the_leaves_that_inference_does(resources, kind):
     trees = Trees.complete(2, 6)
-    splits, samples = random_splits(kind, trees.split_count), drawn(shop, 20_000, mirror=False)
-    reached = np.stack([routing.leaves_reached(shop.bank, samples, trees, splits, tree) for tree in range(2)])
+    splits, samples = random_splits(kind, trees.split_count), drawn(resources, 20_000, mirror=False)
+    reached = np.stack([routing.leaves_reached(resources.reader, samples, trees, splits, tree) for tree in range(2)])
     for image in 0, 77, 159:
         own = samples[samples["image"] == image]
         cells = (own["row"] // 2 * 32 + own["column"] // 2).astype(np.int32)
@@ -67,10 +67,10 @@ def test_samples_reach_the_leaves_that_inference_does(shop, kind):
         )
 
 
-def test_survivors_are_the_cells_that_inference_keeps(shop):
+def test_survivors_are_the_cells_that_inference_keeps(resources):
     trees = Trees.complete(2, 4)
     presence = np.random.default_rng(0).integers(256, size=trees.leaf_count, dtype=np.uint8)
-    gate, store = Gate(trees, random_splits(ThresholdSplits, trees.split_count), presence, 250), shop.bank.store
+    gate, store = Gate(trees, random_splits(ThresholdSplits, trees.split_count), presence, 250), resources.reader.store
     bits = survivors(store, store.blocks[1], Cascade().then(gate, FOCAL_PX))[3]
     features = features_of(store.blocks[1][3])
     kept = pass_gate(features, cells_in_range(features.work), gate)
@@ -78,17 +78,17 @@ def test_survivors_are_the_cells_that_inference_keeps(shop):
     np.testing.assert_array_equal(np.flatnonzero(np.unpackbits(bits, bitorder="little")), kept)
 
 
-def test_a_draw_is_balanced_and_keeps_held_out_images_apart(shop):
-    shares = np.bincount(drawn(shop, 40_000, balance=1.0)["label"] & 255) / 40_000
+def test_a_draw_is_balanced_and_keeps_held_out_images_apart(resources):
+    shares = np.bincount(drawn(resources, 40_000, balance=1.0)["label"] & 255) / 40_000
     assert shares[shares > 0] == pytest.approx([0.25] * 4, abs=0.01)
-    assert [len(drawn(shop, count)) for count in (1, 3, 1001)] == [1, 3, 1001]
-    training, held_out = (set(drawn(shop, 40_000, images)["image"]) for images in ("training", "held out"))
+    assert [len(drawn(resources, count)) for count in (1, 3, 1001)] == [1, 3, 1001]
+    training, held_out = (set(drawn(resources, 40_000, images)["image"]) for images in ("training", "held out"))
     assert (len(training), len(held_out), len(training | held_out)) == (150, 10, 160)
 
 
-def test_labels_and_offsets_are_those_of_the_scene_as_mirrored_and_zoomed(shop):
-    samples = drawn(shop, 300, zoom=(0.8, 1.5))
-    offsets_mm = shop.bank.each_sample(votes.joint_offsets_mm, samples, [], SCALE_MM)
+def test_labels_and_offsets_are_those_of_the_scene_as_mirrored_and_zoomed(resources):
+    samples = drawn(resources, 300, zoom=(0.8, 1.5))
+    offsets_mm = resources.reader.each_sample(votes.joint_offsets_mm, samples, [], SCALE_MM)
     assert 0.4 < np.mean(samples["scale"] < 0) < 0.6
     for (image, scale, row, column, depth_mm, label), found_mm in zip(samples.tolist(), offsets_mm, strict=True):
         example = SCENES.example(image)
@@ -150,7 +150,7 @@ def test_a_leaf_keeps_its_most_representative_patch():
     assert chosen.tolist() == [[1, 2, 3], [4, 2, 9]]
 
 
-def test_patches_are_learned_as_inference_lays_them(shop):
+def test_patches_are_learned_as_inference_lays_them(resources):
     """With each cell's own patch as its leaf, every vote on a cell is that cell's label."""
     example = SCENES.example(5)
     cells = np.flatnonzero(example.parts[::2, ::2]).astype(np.int32)
@@ -158,7 +158,7 @@ def test_patches_are_learned_as_inference_lays_them(shop):
     samples["image"], samples["row"], samples["column"] = 5, cells // 32 * 2, cells % 32 * 2
     samples["depth_mm"] = example.work[samples["row"], samples["column"]]
     samples["scale"] = SCALE_MM // samples["depth_mm"].astype(int)
-    learner = patches.Patches(shop, patches.PatchRecipe(3, 190), SCALE_MM)
+    learner = patches.Patches(resources, patches.PatchRecipe(3, 190), SCALE_MM)
     learned = learner.of_leaves(Batch(samples, np.arange(len(cells) + 1, dtype=np.int32)), np.ones(32))
     none = SparseVotes(
         *(np.zeros((len(cells), 1, *more), kind) for more, kind in [((), "u1"), ((3,), "i1"), ((), "u1")])

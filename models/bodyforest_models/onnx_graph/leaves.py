@@ -77,7 +77,8 @@ def _none(like: Value) -> Value:
 
 
 def _finish_votes(raw: Value, values: int) -> Value:
-    weights = raw.graph.op("Sigmoid", raw)
+    # ONNX Runtime's Sigmoid is exact only to about 1e-7, and many votes weigh less than that.
+    weights = raw.graph.op("Reciprocal", raw.graph.op("Exp", raw * -1) + 1)
     return weights.where(raw.graph.constant(np.arange(values) % 4 == 3), raw).reshape(0, values // 4, 4)
 
 

@@ -8,15 +8,21 @@ from support.models import random_frame
 torch = pytest.importorskip("torch")
 
 from bodyforest_kernels.grid import Grid
-from bodyforest_kernels.reference.backbone import encode
+from bodyforest_kernels.reference.backbone import encode, run_backbone
 from bodyforest_kernels.reference.image import resample
 from bodyforest_kernels.structures import Decoder, Judge
 from bodyforest_models import open_backend
 from bodyforest_protocol import BODY
+from bodyforest_protocol.schema import TRUNK
 from bodyforest_training.networks import routing
+from bodyforest_training.networks.activation import STEPS
 from bodyforest_training.networks.heads import GATE_LOGIT, ForestHead
+from bodyforest_training.networks.images import FrameImages
 from bodyforest_training.networks.network import Network
 from bodyforest_training.networks.recipe import NetworkRecipe
+from bodyforest_training.recipes import load_recipe
+from bodyforest_training.scenes import Scenes
+from bodyforest_training.synthesis import SceneSettings, Synthesiser
 
 RECIPE = NetworkRecipe(widths=(16, 32, 32), convolutions=(0, 1, 0), channels=32, trees=2, depth=3)
 FRAME = random_frame(141, 103)
@@ -72,17 +78,26 @@ def predict(network):
 @pytest.mark.parametrize("backend", ["cpu", "onnx"])
 @pytest.mark.parametrize("kind", ["dndf", "hybrid", "cnn"])
 def test_torch_and_the_exported_model_agree(kind, backend):
-    """To within the rounding of activations, which moves a few cells across a crisp split."""
+    """In every cell, but those that rounding a crisp split's weights could send the other way."""
     network = shaken(kind)
-    passes, parts, votes = predict(network)
-    cells, got_parts, got_votes = open_backend(network.stored(100, Decoder(Judge.undecided(BODY))), backend).evidence(
-        FRAME
-    )
-    assert len(cells) > 200 and passes[cells].mean() > 0.97
-    assert np.quantile(abs(got_parts - parts[cells]).max(1), 0.8) < 0.02
-    assert np.quantile(abs(got_votes[..., :3] - votes[cells, :, :3]), 0.8) < votes[cells, :, :3].std() / 10
-    logits = logit(got_votes[..., 3])
-    assert np.quantile(abs(logits - votes[cells, :, 3]), 0.8) < votes[cells, :, 3].std() / 10
+    model = network.stored(100, Decoder(Judge.undecided(BODY)))
+    channels = torch.tensor(run_backbone(ENCODED[0].numpy(), model.backbone) / STEPS).float().flatten(0, 1)
+    cells, got_parts, got_votes = open_backend(model, backend).evidence(FRAME)
+    with torch.no_grad():
+        drift = abs(network.backbone(ENCODED).flatten(0, 2) - channels) * STEPS
+        assert drift.mean() < 1 and drift.max() < 10
+        assert len(cells) > 200 and (network.gate(channels)[cells] > GATE_LOGIT - 0.05).all()
+        _, parts, votes = network.head(channels[cells], torch.zeros(len(cells), dtype=torch.int64))
+        is_clear = np.ones(len(cells), bool)
+        if kind == "hybrid":
+            logits = network.head.splits(channels[cells]).view(len(cells), RECIPE.trees, -1)
+            is_clear = (routing.walk(logits > 0.03) == routing.walk(logits > -0.03)).all(0).numpy()
+    assert is_clear.mean() > 0.85
+    parts, votes, got_votes = parts.numpy()[is_clear], votes.numpy()[is_clear], got_votes[is_clear]
+    error = 0.15 if kind == "dndf" else 0.01  # a stored dNDF leaves out the leaves that it hardly reaches
+    assert abs(got_parts[is_clear] - parts).max() < error / 10
+    assert abs(got_votes[..., :3] - votes[..., :3]).max() < error * votes[..., :3].std()
+    assert abs(logit(got_votes[..., 3]) - votes[..., 3]).max() < error * votes[..., 3].std()
 
 
 @pytest.mark.parametrize("kind", ["dndf", "hybrid", "cnn"])
@@ -94,3 +109,16 @@ def test_fine_tuning_starts_from_what_the_stored_model_computes(kind):
         np.testing.assert_allclose(again.head.splits.weight.data, network.head.splits.weight.data, atol=0.02)
     for want, got in zip(predict(network), predict(again.train()), strict=True):
         assert np.quantile(abs(got.astype(float) - want), 0.9) < 0.01
+
+
+def test_further_views_of_a_scene_differ_and_keep_their_joints_on_their_people():
+    recipe = load_recipe("finder", {"views": 3, "scenes": {"people": [1, 1], "distance_m": [2, 3]}})
+    source = Synthesiser(SceneSettings.from_dict(recipe.scene_table() | {"postures": ["upright"]}), 1)
+    batch = FrameImages(Scenes(source, recipe.focal_px, recipe.image_shape, views=3), TRUNK).batch(range(18))
+    assert len({image.numpy().tobytes() for image in batch.encoded}) == 18
+    gaps_m = []
+    for depth_mm, people, xs, ys, joints_m in zip(batch.depth_mm, *batch[4:], strict=True):
+        rows, columns = people.nonzero(as_tuple=True)
+        points_m = torch.stack([xs[columns], ys[rows], torch.ones(len(rows))], 1) * depth_mm[rows, columns, None] / 1000
+        gaps_m += [float((points_m - joints_m[0, TRUNK.anchor]).norm(dim=1).min())] if len(rows) else []
+    assert len(gaps_m) >= 15 and np.median(np.reshape(gaps_m[:15], (5, 3)), axis=0).max() < 0.2

@@ -23,13 +23,13 @@ def view_of(width, height, focal_px):
 
 def cast_rays(thing, view):
     """Inverse depth by solving each ray against each triangle, whichever way it faces."""
-    camera, bank = view.camera, shapes.mesh_bank()
+    camera, table = view.camera, shapes.mesh_table()
     row, column = np.indices((camera.height, camera.width)).reshape(2, -1)
     rays = np.c_[(column - camera.cx) / camera.fx, (row - camera.cy) / camera.fy, np.ones(len(row))]
     nearest = np.zeros(len(rays))
     for mesh, frame in zip(thing.meshes, thing.frames, strict=True):
-        (first_vertex, first_face), (_, end_face) = bank.starts[mesh : mesh + 2]
-        corners = moved(bank.vertices, view.from_world @ frame)[bank.faces[first_face:end_face] + first_vertex]
+        (first_vertex, first_face), (_, end_face) = table.starts[mesh : mesh + 2]
+        corners = moved(table.vertices, view.from_world @ frame)[table.faces[first_face:end_face] + first_vertex]
         shares = rays @ np.linalg.inv(corners)
         nearest = np.maximum(nearest, np.where((shares >= 0).all(axis=2), shares.sum(axis=2), 0).max(axis=0))
     return nearest.reshape(camera.height, camera.width)

@@ -5,7 +5,7 @@ import numpy as np
 from bodyforest_kernels.arrays import I32, U16
 from bodyforest_kernels.jit import kernel
 from bodyforest_kernels.search import Batch, Samples
-from bodyforest_training.forests.bank import Threads
+from bodyforest_training.forests.reader import Threads
 from bodyforest_training.forests.sampling import PART_MASK
 
 
@@ -70,7 +70,7 @@ def child_counts(threads: Threads, batch: Batch, children: I32, labels: int) -> 
 
 
 @kernel
-def _deal(samples: Samples, children: I32, cursors: I32, target: Samples) -> None:
+def _scatter(samples: Samples, children: I32, cursors: I32, target: Samples) -> None:
     for i in range(len(samples)):
         child = np.uint32(children[i])
         if cursors[child] >= 0:
@@ -78,13 +78,13 @@ def _deal(samples: Samples, children: I32, cursors: I32, target: Samples) -> Non
             cursors[child] += 1
 
 
-def dealt(threads: Threads, batch: Batch, children: I32, sizes: I32, space: Samples) -> Batch:
+def to_children(threads: Threads, batch: Batch, children: I32, sizes: I32, space: Samples) -> Batch:
     """The children as nodes, in `space` and keeping their samples' order. One given a size of 0 is left out."""
     cursors = np.where(sizes > 0, starts_of(sizes)[:-1], -1).astype(np.int32)
 
-    def deal(first: int, stop: int) -> None:
+    def scatter(first: int, stop: int) -> None:
         at = slice(batch.starts[first], batch.starts[stop])
-        _deal(batch.samples[at], children[at], cursors, space)
+        _scatter(batch.samples[at], children[at], cursors, space)
 
-    threads.over_nodes(batch.starts, deal)
+    threads.over_nodes(batch.starts, scatter)
     return Batch(space[: sizes.sum()], starts_of(sizes[sizes > 0]))

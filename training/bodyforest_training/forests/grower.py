@@ -11,11 +11,11 @@ from scipy.special import xlogy
 from bodyforest_kernels.arrays import I32
 from bodyforest_kernels.search import Batch, Samples
 from bodyforest_kernels.structures import Trees
-from bodyforest_training.forests.bank import node_ranges
-from bodyforest_training.forests.batches import child_counts, dealt, thinned
+from bodyforest_training.forests.batches import child_counts, thinned, to_children
+from bodyforest_training.forests.reader import node_ranges
 from bodyforest_training.forests.recipe import StageRecipe
+from bodyforest_training.forests.resources import Resources
 from bodyforest_training.forests.routing import AnySplits, children, pick_splits
-from bodyforest_training.forests.workshop import Workshop
 
 F64 = NDArray[np.float64]
 Splitter = Callable[[Batch, np.random.Generator], AnySplits]
@@ -50,16 +50,16 @@ def entropy(counts: I32) -> F64:
 
 
 def grow_tree(
-    shop: Workshop, samples: Samples, recipe: StageRecipe, splitter: Splitter, seed: Sequence[int], *, gate: bool
+    resources: Resources, samples: Samples, recipe: StageRecipe, splitter: Splitter, seed: Sequence[int], *, gate: bool
 ) -> Tree:
     """`samples` is overwritten. A gate's gains count only person against background."""
-    batch, spare = Batch(samples, np.array([0, len(samples)], np.int32)), shop.empty_samples(len(samples))
+    batch, spare = Batch(samples, np.array([0, len(samples)], np.int32)), resources.empty_samples(len(samples))
     levels: list[_Level] = []
     tried = np.zeros(1, np.intp)
     while len(tried) and len(levels) < recipe.depth:
-        splits = _split_level(shop, batch, recipe, splitter, np.random.default_rng([*seed, len(levels)]))
-        sides = children(shop.bank, batch.samples, batch.starts, splits)
-        counts = child_counts(shop.threads, batch, sides, len(shop.schema.labels))
+        splits = _split_level(resources, batch, recipe, splitter, np.random.default_rng([*seed, len(levels)]))
+        sides = children(resources.reader, batch.samples, batch.starts, splits)
+        counts = child_counts(resources.threads, batch, sides, len(resources.schema.labels))
         if gate:
             counts = np.c_[counts[:, 0], counts[:, 1:].sum(1)]
         left_over = entropy(counts)
@@ -71,17 +71,17 @@ def grow_tree(
         promising = (left_over > needed) & np.repeat(gains > _PROMISE * needed, 2)
         tried = np.flatnonzero(promising)
         if len(tried):
-            batch = dealt(shop.threads, batch, sides, np.asarray(counts.sum(1) * promising, np.int32), spare)
+            batch = to_children(resources.threads, batch, sides, np.asarray(counts.sum(1) * promising, np.int32), spare)
             samples, spare = spare, samples
     return _pruned(levels, recipe.leaves - 1)
 
 
 def _split_level(
-    shop: Workshop, batch: Batch, recipe: StageRecipe, splitter: Splitter, random: np.random.Generator
+    resources: Resources, batch: Batch, recipe: StageRecipe, splitter: Splitter, random: np.random.Generator
 ) -> AnySplits:
     sizes = np.minimum(np.diff(batch.starts), recipe.node_samples)
     pieces = (batch.part(*nodes) for nodes in node_ranges(np.r_[0, np.cumsum(sizes)], _BATCH_SAMPLES))
-    return pick_splits([splitter(thinned(shop.threads, piece, recipe.node_samples), random) for piece in pieces])
+    return pick_splits([splitter(thinned(resources.threads, piece, recipe.node_samples), random) for piece in pieces])
 
 
 def _pruned(levels: list[_Level], budget: int) -> Tree:

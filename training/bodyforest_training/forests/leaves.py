@@ -13,13 +13,13 @@ from bodyforest_kernels.jit import kernel
 from bodyforest_kernels.search import Batch, Samples
 from bodyforest_kernels.structures import Gate, PatchLeaves, SparseLeaves, SparseVotes, Trees
 from bodyforest_protocol import InputError
-from bodyforest_training.forests.bank import node_ranges
 from bodyforest_training.forests.batches import count_parts, starts_of
 from bodyforest_training.forests.patches import Patches
+from bodyforest_training.forests.reader import node_ranges
 from bodyforest_training.forests.recipe import HeadRecipe, PatchRecipe
+from bodyforest_training.forests.resources import Resources
 from bodyforest_training.forests.routing import AnySplits, leaves_reached
 from bodyforest_training.forests.votes import best_votes, leaf_modes
-from bodyforest_training.forests.workshop import Workshop
 
 #: The most of a leaf's samples that its votes and patch are found from.
 _LEAF_SAMPLES = 256
@@ -43,17 +43,17 @@ def _gather(samples: Samples, reached: I32, sizes: I32, starts: I32) -> Samples:
     return gathered
 
 
-def _visit(shop: Workshop, samples: Samples, trees: Trees, splits: AnySplits) -> Iterator[tuple[I32, I32]]:
+def _visit(resources: Resources, samples: Samples, trees: Trees, splits: AnySplits) -> Iterator[tuple[I32, I32]]:
     """For each tree, the leaf that each sample reaches and the parts in each of the forest's leaves."""
     for tree in range(trees.count):
-        reached = leaves_reached(shop.bank, samples, trees, splits, tree)
-        counts = np.zeros((trees.leaf_count, len(shop.schema.labels)), np.int32)
+        reached = leaves_reached(resources.reader, samples, trees, splits, tree)
+        counts = np.zeros((trees.leaf_count, len(resources.schema.labels)), np.int32)
         count_parts(samples, reached, counts)
         yield reached, counts
 
 
 def fit_gate(
-    shop: Workshop,
+    resources: Resources,
     trees: Trees,
     splits: AnySplits,
     samples: Samples,
@@ -62,13 +62,15 @@ def fit_gate(
     earlier: U8 | None = None,
 ) -> Gate:
     """The threshold is the highest that keeps `recall` of the people in `held_out`."""
-    counts = np.sum([counts for _, counts in _visit(shop, samples, trees, splits)], axis=0)
+    counts = np.sum([counts for _, counts in _visit(resources, samples, trees, splits)], axis=0)
     prior, weight = (0.5, 1) if earlier is None else (earlier / 255, EARLIER_SAMPLES)
     presence = np.rint(255 * (counts[:, 1:].sum(1) + prior * weight) / (counts.sum(1) + weight)).astype(np.uint8)
     people = held_out[held_out["label"] != 0]
     if not len(people):
         raise InputError("the held-out scenes show no people to set a gate's threshold by: train on more images")
-    sums = np.sum([presence[reached] for reached, _ in _visit(shop, people, trees, splits)], axis=0, dtype=np.int32)
+    sums = np.sum(
+        [presence[reached] for reached, _ in _visit(resources, people, trees, splits)], axis=0, dtype=np.int32
+    )
     return Gate(trees, splits, presence, int(np.quantile(sums, 1 - recall, method="lower")))
 
 
@@ -82,7 +84,7 @@ def sparse_parts(counts: NDArray[np.float64], slots: int) -> tuple[U8, U8]:
 
 
 def fit_leaves(
-    shop: Workshop,
+    resources: Resources,
     trees: Trees,
     splits: AnySplits,
     samples: Samples,
@@ -92,23 +94,23 @@ def fit_leaves(
     earlier: SparseLeaves | PatchLeaves | None = None,
 ) -> SparseLeaves | PatchLeaves:
     """Patch leaves if there is a recipe for them. A leaf that no sample reaches is background."""
-    totals = np.zeros((trees.leaf_count, len(shop.schema.labels)))
-    modes = np.zeros((trees.leaf_count, len(shop.schema.joints), 4), np.float32)
-    side, scale_mm = patch_recipe.side if patch_recipe else 0, splits.scale_mm(shop.focal_px)
+    totals = np.zeros((trees.leaf_count, len(resources.schema.labels)))
+    modes = np.zeros((trees.leaf_count, len(resources.schema.joints), 4), np.float32)
+    side, scale_mm = patch_recipe.side if patch_recipe else 0, splits.scale_mm(resources.focal_px)
     patches = np.zeros((trees.leaf_count, side, side), np.uint8)
-    for reached, counts in _visit(shop, samples, trees, splits):
+    for reached, counts in _visit(resources, samples, trees, splits):
         totals += counts
         sizes = counts.sum(1, dtype=np.int32)
         starts, leaves = starts_of(np.minimum(sizes, _LEAF_SAMPLES)), np.flatnonzero(sizes)
         batch = Batch(_gather(samples, reached, sizes, starts), np.unique(starts))
         for first, stop in node_ranges(batch.starts, _BATCH_SAMPLES):
             part = batch.part(first, stop)
-            if shop.schema.joints:
-                modes[leaves[first:stop]] = leaf_modes(shop, part, scale_mm)
+            if resources.schema.joints:
+                modes[leaves[first:stop]] = leaf_modes(resources, part, scale_mm)
             if patch_recipe:
-                patches[leaves[first:stop]] = Patches(shop, patch_recipe, scale_mm).of_leaves(part, rates)
+                patches[leaves[first:stop]] = Patches(resources, patch_recipe, scale_mm).of_leaves(part, rates)
 
-    votes = best_votes(modes, recipe.vote_slots, shop.schema)
+    votes = best_votes(modes, recipe.vote_slots, resources.schema)
     if earlier is not None:
         few = totals[:, 1:].sum(1) <= EARLIER_SAMPLES
         for name in SparseVotes.__annotations__:

@@ -10,7 +10,7 @@ from bodyforest_kernels.search import N_LOG_N, Batch
 from bodyforest_kernels.structures import MlpSplits
 from bodyforest_kernels.structures.trees import MLP_BIAS_UNIT
 from bodyforest_protocol.schema import MAX_LABELS
-from bodyforest_training.forests.batches import by_class, child_counts, dealt
+from bodyforest_training.forests.batches import by_class, child_counts, to_children
 from bodyforest_training.forests.mlp import Fitting, quantise, standardise, train
 from bodyforest_training.forests.recipe import MlpRecipe
 from bodyforest_training.forests.routing import Networks, children, decide, node_numbers, read_probes
@@ -142,20 +142,24 @@ class NeuralSplitter:
     recipe: MlpRecipe
 
     def __call__(self, batch: Batch, random: Random) -> MlpSplits:
-        shop, recipe, (nodes, unit_mm) = (
-            self.thresholds.shop,
+        resources, recipe, (nodes, unit_mm) = (
+            self.thresholds.resources,
             self.recipe,
             (batch.nodes, self.thresholds.probes.unit_mm),
         )
         reach_mm = self.thresholds.probes.reach_mm
-        batch = by_class(shop.threads, batch, parts(batch, random))
+        batch = by_class(resources.threads, batch, parts(batch, random))
         features = self._features(batch, random)
         probes, weights = _choose_probes(features, recipe.inputs)
-        readings = shop.bank.each_sample(read_probes, batch.samples, [node_numbers(batch.starts)], probes, reach_mm)
+        readings = resources.reader.each_sample(
+            read_probes, batch.samples, [node_numbers(batch.starts)], probes, reach_mm
+        )
 
         shape = recipe.units + 1, max(recipe.inputs, recipe.units) + 1
         noises = random.normal(0, 0.1, (_NOISES, recipe.restarts, *shape)).astype(np.float32)
-        fitting = Fitting(recipe.steps, recipe.restarts, recipe.normalise, float(recipe.l1), len(shop.schema.labels))
+        fitting = Fitting(
+            recipe.steps, recipe.restarts, recipe.normalise, float(recipe.l1), len(resources.schema.labels)
+        )
         out = Networks(
             np.empty((nodes, recipe.units, recipe.inputs), np.int8),
             np.empty((nodes, recipe.units), np.int16),
@@ -163,7 +167,7 @@ class NeuralSplitter:
             np.empty(nodes, np.int32),
         )
         arguments = batch, readings, weights, features[..., 4].copy(), noises, fitting, out
-        shop.threads.over_nodes(batch.starts, lambda first, stop: _fit_nodes(*arguments, (first, stop)))
+        resources.threads.over_nodes(batch.starts, lambda first, stop: _fit_nodes(*arguments, (first, stop)))
         return MlpSplits(unit_mm, reach_mm, probes, *out)
 
     def _features(self, batch: Batch, random: Random) -> I16:
@@ -171,14 +175,14 @@ class NeuralSplitter:
 
         A part belongs on the side where it is likelier. Shaped (nodes, 5, 5).
         """
-        shop, first = self.thresholds.shop, self.thresholds.search(batch, random)
-        sides = children(shop.bank, batch.samples, batch.starts, self.thresholds.splits(first))
-        counts = child_counts(shop.threads, batch, sides, len(shop.schema.labels))
+        resources, first = self.thresholds.resources, self.thresholds.search(batch, random)
+        sides = children(resources.reader, batch.samples, batch.starts, self.thresholds.splits(first))
+        counts = child_counts(resources.threads, batch, sides, len(resources.schema.labels))
         sizes = counts.sum(1)
         belongs_right = counts[1::2] * sizes[::2, None] > counts[::2] * sizes[1::2, None]
-        halves = dealt(shop.threads, batch, sides, sizes.astype(np.int32), np.empty_like(batch.samples))
+        halves = to_children(resources.threads, batch, sides, sizes.astype(np.int32), np.empty_like(batch.samples))
         targets = belongs_right[np.flatnonzero(sizes)[node_numbers(halves.starts)] // 2, halves.samples["label"]]
-        halves = by_class(shop.threads, halves, targets.astype(np.uint16))
+        halves = by_class(resources.threads, halves, targets.astype(np.uint16))
 
         recipe = self.thresholds.recipe
         quick = replace(self.thresholds, recipe=replace(recipe, features=-(-recipe.features // 2)))

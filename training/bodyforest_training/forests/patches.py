@@ -12,10 +12,10 @@ from bodyforest_kernels.search import Batch, Samples
 from bodyforest_kernels.structures.leaves import PATCH_GAP_MM
 from bodyforest_protocol.schema import MAX_LABELS
 from bodyforest_training.forests.recipe import PatchRecipe
+from bodyforest_training.forests.resources import Resources
 from bodyforest_training.forests.routing import node_numbers
 from bodyforest_training.forests.sampling import MIRRORED, PART_MASK
 from bodyforest_training.forests.store import Planes
-from bodyforest_training.forests.workshop import Workshop
 from bodyforest_training.synthesis import UNLABELLED
 
 #: A place that is unlabelled, or where a patch's label is never used: outside the image or across a step in depth.
@@ -76,7 +76,7 @@ def most_representative(patches: U8, starts: I32, rates: F32, first: int, stop: 
 
 @dataclass(frozen=True)
 class Patches:
-    shop: Workshop
+    resources: Resources
     recipe: PatchRecipe
     scale_mm: int  # of the samples' probes
 
@@ -86,21 +86,21 @@ class Patches:
         return (np.indices((side, side)).reshape(2, -1).T - side // 2).astype(np.int8, order="C")
 
     def _labels(self, samples: Samples, at: I32, places: I8) -> U8:
-        step_scale = self.recipe.step_mm * self.shop.focal_px // CELL_PX
-        return self.shop.bank.each_sample(labels_near, samples, [at], places, step_scale, self.scale_mm)
+        step_scale = self.recipe.step_mm * self.resources.focal_px // CELL_PX
+        return self.resources.reader.each_sample(labels_near, samples, [at], places, step_scale, self.scale_mm)
 
     def classes(self, batch: Batch, random: np.random.Generator) -> U16:
         """The pair of the centre's label and that at one other place, which each node draws."""
         places = random.choice(self._places, (batch.nodes, 1))
         other = self._labels(batch.samples, node_numbers(batch.starts), places)[:, 0]
         own = batch.samples["label"] & PART_MASK
-        return np.asarray(own * len(self.shop.schema.labels) + np.where(other == UNHEARD, own, other), np.uint16)
+        return np.asarray(own * len(self.resources.schema.labels) + np.where(other == UNHEARD, own, other), np.uint16)
 
     def of_leaves(self, batch: Batch, rates: NDArray[np.float64]) -> U8:
         patches = self._labels(batch.samples, np.zeros(len(batch.samples), np.int32), self._places[None])
         chosen, weights = np.empty((batch.nodes, patches.shape[1]), np.uint8), np.zeros(UNHEARD + 1, np.float32)
         weights[: len(rates)] = rates / rates.max()
-        self.shop.threads.over_nodes(
+        self.resources.threads.over_nodes(
             batch.starts,
             lambda first, stop: most_representative(patches, batch.starts, weights, first, stop, chosen),
         )

@@ -12,7 +12,7 @@ from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_kernels.search import Samples
 from bodyforest_kernels.structures import MlpSplits, ThresholdSplits, Trees
 from bodyforest_kernels.structures.trees import MLP_BIAS_UNIT
-from bodyforest_training.forests.bank import Bank
+from bodyforest_training.forests.reader import Reader
 from bodyforest_training.forests.store import Planes
 
 AnySplits = ThresholdSplits | MlpSplits
@@ -118,17 +118,17 @@ def node_numbers(starts: I32) -> I32:
     return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
 
 
-def _walk(bank: Bank, samples: Samples, roots: I32, links: I32, trees: int, splits: AnySplits) -> I32:
-    return bank.each_sample(
+def _walk(reader: Reader, samples: Samples, roots: I32, links: I32, trees: int, splits: AnySplits) -> I32:
+    return reader.each_sample(
         _descend, samples, [roots], links, trees, splits.probes, Networks.of(splits), splits.reach_mm
     )
 
 
-def children(bank: Bank, samples: Samples, starts: I32, splits: AnySplits) -> I32:
+def children(reader: Reader, samples: Samples, starts: I32, splits: AnySplits) -> I32:
     """For each of samples[starts[i] : starts[i + 1]], 2 i if split i sends it left and 2 i + 1 if right."""
     stumps = np.concatenate([np.arange(len(splits)), ~np.arange(2 * len(splits))], dtype=np.int32)
-    return _walk(bank, samples, node_numbers(starts), stumps, len(splits), splits)
+    return _walk(reader, samples, node_numbers(starts), stumps, len(splits), splits)
 
 
-def leaves_reached(bank: Bank, samples: Samples, trees: Trees, splits: AnySplits, tree: int) -> I32:
-    return _walk(bank, samples, np.full(len(samples), tree, np.int32), trees.links, trees.count, splits)
+def leaves_reached(reader: Reader, samples: Samples, trees: Trees, splits: AnySplits, tree: int) -> I32:
+    return _walk(reader, samples, np.full(len(samples), tree, np.int32), trees.links, trees.count, splits)

@@ -18,9 +18,9 @@ from bodyforest_kernels.search import I64, SAMPLE, Samples
 from bodyforest_kernels.structures.trees import ProbeSplits
 from bodyforest_protocol import MIRRORED_PARTS, InputError
 from bodyforest_training.forests.recipe import HELD_OUT_EVERY
+from bodyforest_training.forests.resources import Resources
 from bodyforest_training.forests.store import BLOCK_IMAGES, Planes, Store
 from bodyforest_training.forests.survivors import Cascade, list_cells, survivors
-from bodyforest_training.forests.workshop import Workshop
 from bodyforest_training.synthesis import UNLABELLED
 
 #: Only the body's scenes are mirrored by this trainer. Clips are mirrored before they are stored.
@@ -107,22 +107,24 @@ def _draw_block(
 class Population:
     """The cells that reach one stage."""
 
-    shop: Workshop
+    resources: Resources
     cascade: Cascade
     weights: I64  # (blocks, 2, parts): summed area, in the training images and the held-out ones
     cells: I64  # (parts,)
     shares: NDArray[np.float64]  # (parts,): how a draw divides
 
     @classmethod
-    def of(cls, shop: Workshop, cascade: Cascade, balance: float, background_share: float) -> Population:
-        sums = np.stack(list(shop.bank.each_block(_weigh_block, cascade, len(shop.schema.labels))))
+    def of(cls, resources: Resources, cascade: Cascade, balance: float, background_share: float) -> Population:
+        sums = np.stack(list(resources.reader.each_block(_weigh_block, cascade, len(resources.schema.labels))))
         totals = sums[:, 0].sum((0, 1))
         if not totals[1:].any():
-            raise InputError(f"the training scenes show no {'people' if shop.schema.joints else 'label but the first'}")
+            raise InputError(
+                f"the training scenes show no {'people' if resources.schema.joints else 'label but the first'}"
+            )
         shares = np.where(totals > 0, totals ** (1.0 - balance), 0)
-        shares[0] = background_share * (totals[0] > 0) if shop.schema.joints else shares[0] / shares.sum()
+        shares[0] = background_share * (totals[0] > 0) if resources.schema.joints else shares[0] / shares.sum()
         shares[1:] *= (1 - shares[0]) / shares[1:].sum()
-        return cls(shop, cascade, sums[:, 0], sums[:, 1].sum((0, 1)), shares)
+        return cls(resources, cascade, sums[:, 0], sums[:, 1].sum((0, 1)), shares)
 
     @property
     def rates(self) -> NDArray[np.float64]:
@@ -142,8 +144,8 @@ class Population:
         weights = (self.weights * rates).sum((1, 2))
         stops = np.rint(np.cumsum(weights) * (count / _WHOLE)).astype(np.int64)
         quotas = np.c_[np.diff(stops, prepend=0), weights]
-        samples, scale_mm = self.shop.empty_samples(stops[-1]), probes.scale_mm(self.shop.focal_px)
-        blocks = self.shop.bank.each_block(_draw_block, self.cascade, rates, quotas, scale_mm, views, list(seed))
+        samples, scale_mm = self.resources.empty_samples(stops[-1]), probes.scale_mm(self.resources.focal_px)
+        blocks = self.resources.reader.each_block(_draw_block, self.cascade, rates, quotas, scale_mm, views, list(seed))
         for stop, drawn in zip(stops, blocks, strict=True):
             samples[stop - len(drawn) : stop].view(np.int64)[:] = drawn.view(np.int64)  # records copy field by field
         return samples

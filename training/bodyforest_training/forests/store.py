@@ -19,7 +19,7 @@ from bodyforest_protocol import UnavailableError
 from bodyforest_training.scenes import MAX_PEOPLE, Example, Scenes
 from bodyforest_training.synthesis import UNLABELLED, generate
 
-#: Images are made, checkpointed and dealt to threads or machines in blocks of this many.
+#: Images are made, checkpointed and handed to threads or machines in blocks of this many.
 BLOCK_IMAGES = 128
 
 

@@ -11,8 +11,8 @@ from bodyforest_kernels.structures import ThresholdSplits
 from bodyforest_kernels.structures.trees import ProbeSplits
 from bodyforest_training.forests.batches import by_class
 from bodyforest_training.forests.recipe import StageRecipe
+from bodyforest_training.forests.resources import Resources
 from bodyforest_training.forests.sampling import PART_MASK
-from bodyforest_training.forests.workshop import Workshop
 
 Random = np.random.Generator
 #: What a node's samples are to be told apart by.
@@ -68,23 +68,23 @@ def nearby_candidates(random: Random, centres: I16, features: int, thresholds: i
 
 @dataclass(frozen=True)
 class ThresholdSplitter:
-    shop: Workshop
+    resources: Resources
     recipe: StageRecipe
     probes: ProbeSplits
     classes: Classes
 
     def __call__(self, batch: Batch, random: Random) -> ThresholdSplits:
-        return self.splits(self.search(by_class(self.shop.threads, batch, self.classes(batch, random)), random))
+        return self.splits(self.search(by_class(self.resources.threads, batch, self.classes(batch, random)), random))
 
     def search(self, batch: Batch, random: Random) -> I16:
         """Five numbers a node, as in Candidates, for a batch that is sorted by class."""
-        recipe, bank, reach_mm = self.recipe, self.shop.bank, self.probes.reach_mm
+        recipe, reader, reach_mm = self.recipe, self.resources.reader, self.probes.reach_mm
         candidates = random_candidates(random, batch.nodes, recipe.features, recipe.thresholds, reach_mm)
-        gains, winners = bank.best_splits(batch, candidates, reach_mm)
+        gains, winners = reader.best_splits(batch, candidates, reach_mm)
         best = candidates.splits(winners)
         for _ in range(recipe.refinements):
             candidates = nearby_candidates(random, best, -(-recipe.features // 4), recipe.thresholds, reach_mm)
-            choice = bank.best_splits(batch, candidates, reach_mm)
+            choice = reader.best_splits(batch, candidates, reach_mm)
             best = np.where((choice.gains > gains)[:, None], candidates.splits(choice.winners), best)
             gains = np.maximum(gains, choice.gains)
         return best

@@ -12,13 +12,13 @@ from bodyforest_kernels.structures import ChannelLeaves, Gate, Head, LinearSplit
 from bodyforest_kernels.structures.trees import ProbeSplits
 from bodyforest_models import Model
 from bodyforest_protocol import InputError
-from bodyforest_training.forests.bank import Bank, GpuBank, LocalBank, Threads
 from bodyforest_training.forests.checkpoints import kept
-from bodyforest_training.forests.cluster_bank import open_cluster_bank
+from bodyforest_training.forests.cluster_reader import open_cluster_reader
 from bodyforest_training.forests.grower import Splitter, Tree, grow_tree, join_trees
 from bodyforest_training.forests.leaves import fit_gate, fit_leaves
 from bodyforest_training.forests.neural import NeuralSplitter
 from bodyforest_training.forests.patches import Patches
+from bodyforest_training.forests.reader import GpuReader, LocalReader, Reader, Threads
 from bodyforest_training.forests.recipe import (
     MAX_SAMPLES,
     ForestRecipe,
@@ -27,12 +27,12 @@ from bodyforest_training.forests.recipe import (
     PatchRecipe,
     StageRecipe,
 )
+from bodyforest_training.forests.resources import Resources, timed
 from bodyforest_training.forests.routing import AnySplits
 from bodyforest_training.forests.sampling import Population, Views
 from bodyforest_training.forests.store import Store, digest
 from bodyforest_training.forests.survivors import Cascade
 from bodyforest_training.forests.thresholds import ThresholdSplitter, parts, presence
-from bodyforest_training.forests.workshop import Workshop, timed
 from bodyforest_training.run import Run
 from bodyforest_training.scenes import HELD_OUT_SHARE
 from bodyforest_training.schemas import has_same_names
@@ -51,9 +51,9 @@ def train_forest(recipe: ForestRecipe, run: Run) -> Model:
     if isinstance(run.scenes.source, SceneFolder):  # whose scenes would only repeat
         images = min(images, math.ceil(len(run.scenes.source) * (1 - HELD_OUT_SHARE)))
     store = Store.of(run.scenes, images, (run.folder / recipe.store).resolve())
-    with Threads(run.workers) as threads, _open_bank(store, threads, run) as bank:
+    with Threads(run.workers) as threads, _open_reader(store, threads, run) as reader:
         trainer = _Trainer(
-            recipe, run, store, Workshop(bank, threads, run.folder, run.focal_px, run.curves.write, run.schema)
+            recipe, run, store, Resources(reader, threads, run.folder, run.focal_px, run.curves.write, run.schema)
         )
         earlier = run.start.gates if run.start and run.start.schema.joints else (None,) * len(recipe.gates)
         if not run.schema.joints:  # every cell has a label to give
@@ -69,17 +69,17 @@ def train_forest(recipe: ForestRecipe, run: Run) -> Model:
 
 
 @contextmanager
-def _open_bank(store: Store, threads: Threads, run: Run) -> Iterator[Bank]:
+def _open_reader(store: Store, threads: Threads, run: Run) -> Iterator[Reader]:
     if run.cluster is not None:
         if run.device == "cuda":
             raise InputError("a cluster searches on its CPUs: give --device cpu")
-        with open_cluster_bank(run.cluster, store, run.scenes, threads, run.curves.write) as remote:
+        with open_cluster_reader(run.cluster, store, run.scenes, threads, run.curves.write) as remote:
             yield remote
         return
     device = Device() if run.device == "cuda" else None  # before the images, so that a missing GPU is told at once
     with timed(run.curves.write, f"storing {store.count} images"):
         store.fill(run.scenes, store.blocks, run.workers)
-    yield GpuBank(store, threads, device) if device else LocalBank(store, threads)
+    yield GpuReader(store, threads, device) if device else LocalReader(store, threads)
 
 
 def _grown(stage: Gate | Head) -> tuple[Trees, AnySplits]:
@@ -92,7 +92,7 @@ class _Trainer:
     recipe: ForestRecipe
     run: Run
     store: Store
-    shop: Workshop
+    resources: Resources
 
     @property
     def _probes(self) -> ProbeSplits:
@@ -124,13 +124,13 @@ class _Trainer:
         if earlier:
             trees, splits = _grown(earlier)
         else:
-            splitter = ThresholdSplitter(self.shop, recipe, self._probes, presence)
+            splitter = ThresholdSplitter(self.resources, recipe, self._probes, presence)
             trees, splits = self._grow(name, stage, population, recipe, splitter, self.store.folder / "gates")
-        with timed(self.shop.record, f"{name}, leaves"):
+        with timed(self.resources.record, f"{name}, leaves"):
             draw = partial(population.draw, self._leaf_samples(recipe), splits, (self.run.seed, stage, _LEAF_SAMPLES))
             samples, held_out = draw("training", Views()), draw("held out", Views())
             known = earlier.presence if earlier else None
-            return fit_gate(self.shop, trees, splits, samples, held_out, recipe.recall, known)
+            return fit_gate(self.resources, trees, splits, samples, held_out, recipe.recall, known)
 
     def head(self, stage: int, cascade: Cascade, earlier: Head | None) -> Head:
         recipe, patches = self.recipe.head, self.recipe.patches if self.run.kind == "structured" else None
@@ -146,22 +146,22 @@ class _Trainer:
             known = leaves if self._keeps_leaves else None
         else:
             classes = (
-                Patches(self.shop, patches, self._probes.scale_mm(self.run.focal_px)).classes if patches else parts
+                Patches(self.resources, patches, self._probes.scale_mm(self.run.focal_px)).classes if patches else parts
             )
-            thresholds = ThresholdSplitter(self.shop, recipe, self._probes, classes)
+            thresholds = ThresholdSplitter(self.resources, recipe, self._probes, classes)
             mlp, known = self.recipe.mlp if self.run.kind == "neural" else None, None
             splitter = NeuralSplitter(thresholds, mlp) if mlp else thresholds
             folder = self.run.folder / f"trees-{digest(self.store.folder.name, patches, mlp)}"
             trees, splits = self._grow("head", stage, population, recipe, splitter, folder)
-        with timed(self.shop.record, "head, leaves"):
+        with timed(self.resources.record, "head, leaves"):
             seed = self.run.seed, stage, _LEAF_SAMPLES
             samples = population.draw(self._leaf_samples(recipe), splits, seed, "all", self._head_views(recipe))
-            filled = fit_leaves(self.shop, trees, splits, samples, population.rates, recipe, patches, known)
+            filled = fit_leaves(self.resources, trees, splits, samples, population.rates, recipe, patches, known)
         return Head(trees, splits, filled)
 
     def _population(self, name: str, cascade: Cascade, recipe: StageRecipe) -> Population:
-        with timed(self.shop.record, f"{name}, census") as figures:
-            population = Population.of(self.shop, cascade, self.recipe.balance, recipe.background_share)
+        with timed(self.resources.record, f"{name}, census") as figures:
+            population = Population.of(self.resources, cascade, self.recipe.balance, recipe.background_share)
             figures["background_cells"] = float(population.cells[0] / self.store.count)
             figures["person_cells"] = float(population.cells[1:].sum() / self.store.count)
         return population
@@ -174,11 +174,11 @@ class _Trainer:
         views = self._head_views(recipe) if isinstance(recipe, HeadRecipe) else Views()
 
         def grow(tree: int) -> Tree:
-            with timed(self.shop.record, f"{name}, tree {tree + 1}") as figures:
+            with timed(self.resources.record, f"{name}, tree {tree + 1}") as figures:
                 seed = self.run.seed, stage, _SPLIT_SAMPLES, tree
                 samples = population.draw(recipe.samples, self._probes, seed, "training" if gate else "all", views)
                 seed = self.run.seed, stage, _CANDIDATES, tree
-                grown = grow_tree(self.shop, samples, recipe, splitter, seed, gate=gate)
+                grown = grow_tree(self.resources, samples, recipe, splitter, seed, gate=gate)
                 figures |= {"leaves": len(grown.splits) + 1, "depth": int(grown.depths.max())}
             return grown
 

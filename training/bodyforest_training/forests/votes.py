@@ -10,8 +10,8 @@ from bodyforest_kernels.search import Batch, Samples
 from bodyforest_kernels.structures import SparseVotes
 from bodyforest_kernels.structures.leaves import VOTE_UNIT_M
 from bodyforest_protocol import MIRRORED_JOINTS, Schema
+from bodyforest_training.forests.resources import Resources
 from bodyforest_training.forests.store import Planes
-from bodyforest_training.forests.workshop import Workshop
 
 _MIRRORED = np.array(MIRRORED_JOINTS, np.int32)
 #: The mean shift kernel's radius for a person's joints. Votes for the anchor need only tell people apart.
@@ -20,8 +20,8 @@ _RADIUS_M, _ANCHOR_RADIUS_M = 0.15, 0.3
 _UNKNOWN = -(1 << 15)
 _STARTS = 16
 #: Samples that miss the mode, added to every leaf, so that a handful that agree is not taken for certainty.
-_DOUBTERS = 4
-#: How far a joint that few leaves can place is favoured when slots are dealt: 0 not at all, 1 to level them all.
+_PRIOR_COUNT = 4
+#: How far a joint that few leaves can place is favoured when slots are shared out: 0 not at all, 1 to level them all.
 _FAVOUR = 0.75
 #: A stored weight is the agreement to this power. This and the next were tuned against joints found in real clips.
 _SHARPNESS = 1.3
@@ -67,16 +67,18 @@ def _find(batch: Batch, offsets_mm: I16, radii_m: F64, first: int, stop: int, mo
                 is_known = batch.samples[i]["label"] != 0 and offsets_mm[i, joint, 2] != _UNKNOWN
                 count = add_point(cloud, count, x, y, z, np.float32(is_known))
             find_modes(cloud, count, radii_m[joint], 0.0, 0.0, drawn, modes[leaf, joint : joint + 1])
-            modes[leaf, joint, 3] /= count + _DOUBTERS
+            modes[leaf, joint, 3] /= count + _PRIOR_COUNT
 
 
-def leaf_modes(shop: Workshop, batch: Batch, scale_mm: int) -> F32:
+def leaf_modes(resources: Resources, batch: Batch, scale_mm: int) -> F32:
     """For each leaf and joint, the likeliest offset in metres and the share of samples that agree with it."""
-    offsets_mm = shop.bank.each_sample(joint_offsets_mm, batch.samples, [], scale_mm)
-    is_anchor = np.arange(len(shop.schema.joints)) == shop.schema.anchor
-    radii_m = np.where(is_anchor, _ANCHOR_RADIUS_M, _RADIUS_M) * shop.schema.size
+    offsets_mm = resources.reader.each_sample(joint_offsets_mm, batch.samples, [], scale_mm)
+    is_anchor = np.arange(len(resources.schema.joints)) == resources.schema.anchor
+    radii_m = np.where(is_anchor, _ANCHOR_RADIUS_M, _RADIUS_M) * resources.schema.size
     modes = np.zeros((batch.nodes, len(radii_m), 4), np.float32)
-    shop.threads.over_nodes(batch.starts, lambda first, stop: _find(batch, offsets_mm, radii_m, first, stop, modes))
+    resources.threads.over_nodes(
+        batch.starts, lambda first, stop: _find(batch, offsets_mm, radii_m, first, stop, modes)
+    )
     return modes
 
 

@@ -15,7 +15,7 @@ from bodyforest_training.synthesis.geometry import Array, quaternions
 from bodyforest_training.synthesis.people import Actor
 from bodyforest_training.synthesis.scene import TAGS, Scene
 from bodyforest_training.synthesis.sensors import Sensor
-from bodyforest_training.synthesis.shapes import mesh_bank
+from bodyforest_training.synthesis.shapes import mesh_table
 from bodyforest_training.synthesis.things import Thing, joined
 from bodyforest_training.synthesis.view import View
 
@@ -46,7 +46,7 @@ _MAX_FLESH_M = np.array([0.3 if joint.endswith(("pelvis", "spine", "hip")) else 
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class Setup:
     """What stays the same through a sequence."""
 
     room: Thing
@@ -77,7 +77,7 @@ def render(room: Thing, actors: Sequence[Actor], view: View, *, labels_things: b
         matrix = view.from_world @ actor.to_world
         raster.draw_person(canvas, lens, (actor.vertices_m, mesh.faces), matrix, numbers, points[n])
         reflectance.append(actor.figure.reflectance)
-    vertices, faces, starts = mesh_bank()
+    vertices, faces, starts = mesh_table()
     raster.draw_pieces(canvas, lens, (vertices, faces, starts), things.meshes, view.from_world @ things.frames)
     light, seen = raster.resolve(canvas, lens, np.concatenate(reflectance), points, mesh.faces, mesh.parts)
     if labels_things or len(labels) > 1:
@@ -123,11 +123,11 @@ def _tags(actor: Actor, joints_m: Array, chest: Array, view: View, people: int) 
     return [tags[tag] for tag in TAGS]
 
 
-def photograph(stage: Stage, actors: Sequence[Actor], view: View, noise: Noise, timestamp: float = 0.0) -> Scene:
-    depth_mm, labels = capture(render(stage.room, actors, view), stage.sensor, view, noise)
-    if stage.background_removed and stage.sensor.kind == "ideal":
+def photograph(setup: Setup, actors: Sequence[Actor], view: View, noise: Noise, timestamp: float = 0.0) -> Scene:
+    depth_mm, labels = capture(render(setup.room, actors, view), setup.sensor, view, noise)
+    if setup.background_removed and setup.sensor.kind == "ideal":
         depth_mm *= labels > 0
-    elif stage.background_removed:
+    elif setup.background_removed:
         depth_mm, labels = remove_background(depth_mm, labels, view, noise)
     joints_m, rotations = np.empty((len(actors), len(JOINTS), 3)), np.empty((len(actors), len(JOINTS), 3, 3))
     for n, actor in enumerate(actors):
@@ -154,7 +154,7 @@ def photograph(stage: Stage, actors: Sequence[Actor], view: View, noise: Noise, 
         tags=np.array(tags, np.bool_).reshape(-1, len(TAGS)),
         camera=view.camera,
         floor=view.floor,
-        sensor=stage.sensor.kind,
-        background_removed=stage.background_removed,
+        sensor=setup.sensor.kind,
+        background_removed=setup.background_removed,
         timestamp=timestamp,
     )

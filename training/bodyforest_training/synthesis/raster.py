@@ -100,9 +100,9 @@ def _fill(canvas: Canvas, lens: Lens, points: Array, faces: Array, surfaces: Arr
 
 
 @kernel
-def draw_pieces(canvas: Canvas, lens: Lens, bank: tuple[Array, Array, Array], meshes: Array, frames: Array) -> None:
+def draw_pieces(canvas: Canvas, lens: Lens, table: tuple[Array, Array, Array], meshes: Array, frames: Array) -> None:
     """Draw unit meshes through (N, 4, 4) `frames` as surfaces 0 to N - 1, skipping those wholly out of view."""
-    vertices, faces, starts = bank
+    vertices, faces, starts = table
     height, width = canvas[0].shape
     fx, fy, cx, cy = lens
     points, surfaces = np.empty((len(vertices), 5)), np.empty(len(faces), np.int32)

@@ -17,7 +17,7 @@ from bodyforest_training.synthesis.falls import draw_fall
 from bodyforest_training.synthesis.geometry import Array, transform
 from bodyforest_training.synthesis.motions import FRAME_S, Motions
 from bodyforest_training.synthesis.people import Actor, draw_figure, posed
-from bodyforest_training.synthesis.photograph import Stage, photograph
+from bodyforest_training.synthesis.photograph import Setup, photograph
 from bodyforest_training.synthesis.resting import Rest
 from bodyforest_training.synthesis.rooms import build_room
 from bodyforest_training.synthesis.scene import Scene
@@ -177,7 +177,7 @@ class Sequence:
                 self._performances.append(gesturer(figure, x, z, math.tau / TURN_S * (action == "turn"), dice))
         self._stage = self._build_stage(settings, dice, nearest_m, obstacle=action == "crossing" and not view.overhead)
 
-    def _build_stage(self, settings: SceneSettings, dice: Dice, nearest_m: float, obstacle: bool) -> Stage:
+    def _build_stage(self, settings: SceneSettings, dice: Dice, nearest_m: float, obstacle: bool) -> Setup:
         times_s = np.arange(0, 13, 0.25).tolist()  # longer than the slowest walk there and back
         free_m = [perform(time_s).world_joints_m for perform in self._performances for time_s in times_s]
         if self._robot:
@@ -187,7 +187,7 @@ class Sequence:
         room = build_room(np.concatenate([np.empty((0, 3)), *free_m]), self._view, nearest_m, amount, dice, 0.0)
         if obstacle and amount:
             room = joined([room, _obstacle(self._view, nearest_m - 0.6, dice)])
-        return Stage(room, draw_sensor(settings.sensors, removed, dice), removed)
+        return Setup(room, draw_sensor(settings.sensors, removed, dice), removed)
 
     def film(self, frames: int, fps: float) -> Iterator[Scene]:
         for frame in range(frames):

@@ -20,7 +20,7 @@ class Mesh(NamedTuple):
     faces: Array
 
 
-class MeshBank(NamedTuple):
+class MeshTable(NamedTuple):
     """All meshes end to end. Mesh n has the rows from `starts[n]` to `starts[n + 1]`: column 0 vertices, 1 faces."""
 
     vertices: Array
@@ -111,7 +111,7 @@ def _cover(rng: np.random.RandomState) -> Mesh:
 
 
 @cache
-def mesh_bank() -> MeshBank:
+def mesh_table() -> MeshTable:
     rng = np.random.RandomState(0)
     corners = np.array([[x, y, z] for x in (-0.5, 0.5) for y in (-0.5, 0.5) for z in (-0.5, 0.5)])
     quads = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]])
@@ -129,7 +129,7 @@ def mesh_bank() -> MeshBank:
         *(Mesh(*limbless(number, with_head)) for with_head in (False, True) for number in range(VARIANTS)),
         *(make(rng) for make in (_pad, _cover) for _ in range(VARIANTS)),
     ]
-    return MeshBank(
+    return MeshTable(
         np.concatenate([mesh.vertices for mesh in meshes]),
         np.concatenate([mesh.faces for mesh in meshes]).astype(np.int32),
         np.cumsum([(0, 0), *((len(mesh.vertices), len(mesh.faces)) for mesh in meshes)], axis=0),

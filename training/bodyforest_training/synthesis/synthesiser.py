@@ -14,7 +14,7 @@ from bodyforest_training.synthesis.capture import Noise
 from bodyforest_training.synthesis.cast import draw_cast
 from bodyforest_training.synthesis.dice import Dice
 from bodyforest_training.synthesis.motions import Motions, load_motions
-from bodyforest_training.synthesis.photograph import Stage, photograph
+from bodyforest_training.synthesis.photograph import Setup, photograph
 from bodyforest_training.synthesis.placement import FAR_M, draw_aim, place
 from bodyforest_training.synthesis.rooms import build_room, with_barrier
 from bodyforest_training.synthesis.scene import Scene
@@ -81,8 +81,8 @@ class Synthesiser:
             room = with_barrier(room, dice.choice(actors).world_joints_m, people_m, view, dice)
         sensor = draw_sensor(settings.sensors, removed, dice)
         farthest_m = -people_m[:, 2].min(initial=0.0)
-        stage = Stage(room, reaching(sensor, farthest_m) if farthest_m > FAR_M else sensor, removed)
-        return photograph(stage, actors, view, Noise(view, dice))
+        setup = Setup(room, reaching(sensor, farthest_m) if farthest_m > FAR_M else sensor, removed)
+        return photograph(setup, actors, view, Noise(view, dice))
 
     def sequence(
         self,

@@ -19,7 +19,7 @@ DESIGNS = 200
 class Thing(NamedTuple):
     """N pieces. Furniture stands on y = 0 about the origin, facing +z."""
 
-    meshes: Array  # (N,) indices into the mesh bank
+    meshes: Array  # (N,) indices into the mesh table
     reflectance: Array  # (N,)
     frames: Array  # (N, 4, 4), from the unit mesh to the thing
     labels: Array  # (N,) of ROOM

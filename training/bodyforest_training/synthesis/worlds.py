@@ -17,7 +17,7 @@ from bodyforest_training.synthesis.clothing import Figure, topology
 from bodyforest_training.synthesis.dice import Dice
 from bodyforest_training.synthesis.geometry import Array
 from bodyforest_training.synthesis.people import Actor, draw_figure, posed
-from bodyforest_training.synthesis.photograph import Stage, photograph
+from bodyforest_training.synthesis.photograph import Setup, photograph
 from bodyforest_training.synthesis.rooms import build_room
 from bodyforest_training.synthesis.scene import Scene
 from bodyforest_training.synthesis.sensors import draw_sensor
@@ -96,7 +96,7 @@ class World:
             free_m.append(np.unique(cameras_m.reshape(-1, 3), axis=0) * (1, 0.3, 1) + offset_m)
         free_m.append(cameras_m[:, 0])
         room = build_room(np.concatenate(free_m), self._views[0], 2.5, settings.clutter, dice, 0.0)
-        self._stages = [Stage(room, draw_sensor(settings.sensors, False, dice), False) for _ in self._views]
+        self._stages = [Setup(room, draw_sensor(settings.sensors, False, dice), False) for _ in self._views]
 
     def _draw_view(self, settings: SceneSettings, dice: Dice, number: int, cameras: int) -> View:
         """A rig's cameras stand round its floor, and each looks a little to one side of the middle."""

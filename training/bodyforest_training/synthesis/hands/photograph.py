@@ -1,4 +1,4 @@
-"""From a stage and a sensor to a frame with labelled hands."""
+"""From a layout and a sensor to a frame with labelled hands."""
 
 import cv2
 import numpy as np
@@ -10,11 +10,11 @@ from bodyforest_training.synthesis.capture import Images, Noise, capture
 from bodyforest_training.synthesis.clothing import topology
 from bodyforest_training.synthesis.dice import Dice
 from bodyforest_training.synthesis.geometry import Array
+from bodyforest_training.synthesis.hands.layout import Layout
 from bodyforest_training.synthesis.hands.shapes import skin
-from bodyforest_training.synthesis.hands.staging import Stage
 from bodyforest_training.synthesis.scene import UNLABELLED, LabelledFrame
 from bodyforest_training.synthesis.sensors import Sensor
-from bodyforest_training.synthesis.shapes import mesh_bank
+from bodyforest_training.synthesis.shapes import mesh_table
 
 #: A hand of which less is seen is left unlabelled. A fist end on shows about 0.004.
 _MIN_AREA_M2 = 0.002
@@ -22,18 +22,18 @@ _MIN_AREA_M2 = 0.002
 _CROPPED_SHARE = 0.12
 
 
-def _render(stage: Stage, skin_reflectance: float) -> Images:
+def _render(layout: Layout, skin_reflectance: float) -> Images:
     """What a perfect camera would see. The pixels of limb n's hand are labelled 256 (n + 1) + its label."""
-    view, things, actor, arm, body = stage.view, stage.things, stage.actor, skin(), topology()
+    view, things, actor, arm, body = layout.view, layout.things, layout.actor, skin(), topology()
     camera = view.camera
     lens, shape = (camera.fx, camera.fy, camera.cx, camera.cy), (camera.height, camera.width)
     canvas = np.zeros(shape, np.float32), np.zeros(shape, np.float32), np.zeros(shape, np.int32)
     # Surfaces are numbered: the pieces of things, then each limb's forearm and hand, then the body's triangles.
-    first, reflectance = len(things.meshes), [things.reflectance, np.full(2 * len(stage.limbs), skin_reflectance)]
-    labels = np.zeros(first + 2 * len(stage.limbs) + 1, np.uint16)
+    first, reflectance = len(things.meshes), [things.reflectance, np.full(2 * len(layout.limbs), skin_reflectance)]
+    labels = np.zeros(first + 2 * len(layout.limbs) + 1, np.uint16)
     if actor:
         to_camera, points = view.from_world @ actor.to_world, np.empty((max(len(arm.bones), len(body.bones)), 5))
-        for n, limb in enumerate(stage.limbs):
+        for n, limb in enumerate(layout.limbs):
             faces = arm.faces if np.linalg.det(limb.to_actor) > 0 else np.ascontiguousarray(arm.faces[:, ::-1])
             numbers, labels[first + 1] = arm.is_hand + np.int32(first), 256 * (n + 1) + limb.label
             raster.draw_person(canvas, lens, (limb.vertices_m, faces), to_camera @ limb.to_actor, numbers, points)
@@ -41,7 +41,7 @@ def _render(stage: Stage, skin_reflectance: float) -> Images:
         numbers = np.where(actor.figure.reflectance > 0, np.arange(first, first + len(body.faces), dtype=np.int32), -1)
         raster.draw_person(canvas, lens, (actor.vertices_m, body.faces), to_camera, numbers, points)
         reflectance.append(actor.figure.reflectance)
-    vertices, faces, starts = mesh_bank()
+    vertices, faces, starts = mesh_table()
     raster.draw_pieces(canvas, lens, (vertices, faces, starts), things.meshes, view.from_world @ things.frames)
     by_surface = np.concatenate(reflectance, dtype=np.float32)
     light, _ = raster.resolve(canvas, lens, by_surface, np.empty((0, 1, 5)), body.faces, body.parts)
@@ -68,17 +68,17 @@ def _visible(pixels: Array, is_own: Array) -> Array:
     return np.asarray(padded[rows, columns] > 0)
 
 
-def photograph(stage: Stage, sensor: Sensor, distance_m: float, dice: Dice) -> LabelledFrame:
+def photograph(layout: Layout, sensor: Sensor, distance_m: float, dice: Dice) -> LabelledFrame:
     """`distance_m` is that of the point aimed at."""
-    view, camera = stage.view, stage.view.camera
-    depth_mm, labels = capture(_render(stage, dice.uniform(0.45, 0.95)), sensor, view, Noise(view, dice))
+    view, camera = layout.view, layout.view.camera
+    depth_mm, labels = capture(_render(layout, dice.uniform(0.45, 0.95)), sensor, view, Noise(view, dice))
     if dice.chance(_CROPPED_SHARE):
         depth_mm = _cropped(depth_mm, labels, camera.fx / distance_m, dice)
     owners, hands, visible = (labels >> 8) * (depth_mm > 0), list[Array](), list[Array]()
     parts, hand_map = np.zeros((2, *labels.shape), np.uint8)
-    for n, limb in enumerate(stage.limbs):
-        assert stage.actor
-        joints_m = moved(limb.joints_m, view.from_world @ stage.actor.to_world @ limb.to_actor)
+    for n, limb in enumerate(layout.limbs):
+        assert layout.actor
+        joints_m = moved(limb.joints_m, view.from_world @ layout.actor.to_world @ limb.to_actor)
         near_m, far_m = joints_m[:, 2].min(), joints_m[:, 2].max()
         margin_m = 0.04 + 0.01 * far_m**2  # beyond which a pixel flies between the hand and what is behind it
         is_own = (owners == n + 1) & (depth_mm < 1000 * (far_m + margin_m))

@@ -7,9 +7,9 @@ from typing import Any
 from bodyforest_protocol import Camera, InputError, Schema
 from bodyforest_protocol.hand import HAND
 from bodyforest_training.synthesis.dice import Dice
+from bodyforest_training.synthesis.hands.layout import lay_out_person, lay_out_things
 from bodyforest_training.synthesis.hands.photograph import photograph
 from bodyforest_training.synthesis.hands.settings import HandSettings
-from bodyforest_training.synthesis.hands.staging import stage_person, stage_things
 from bodyforest_training.synthesis.scene import LabelledFrame
 from bodyforest_training.synthesis.sensors import Sensor, draw_sensor
 from bodyforest_training.synthesis.synthesiser import SYNTHESIS_VERSION
@@ -75,5 +75,5 @@ class HandSynthesiser:
         focal_px = settings.focal_px or min(dice.uniform(*_FOCALS_PX[sensor.kind]), _MAX_PX_A_METRE * distance_m)
         width, height = settings.width, settings.height
         camera = Camera(width, height, focal_px, focal_px, (width - 1) / 2, (height - 1) / 2)
-        stage = (stage_things if dice.chance(settings.empty_share) else stage_person)(camera, distance_m, dice)
-        return photograph(stage, sensor, distance_m, dice)
+        layout = (lay_out_things if dice.chance(settings.empty_share) else lay_out_person)(camera, distance_m, dice)
+        return photograph(layout, sensor, distance_m, dice)

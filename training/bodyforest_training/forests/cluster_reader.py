@@ -1,4 +1,4 @@
-"""A Bank whose images are dealt to the machines of a Ray cluster. The driver has the samples and no image.
+"""A Reader whose images are spread over the machines of a Ray cluster. The driver has the samples and no image.
 
 A worker's state is only what it can make again from the scenes' seed, so one that dies is simply started again.
 """
@@ -16,9 +16,9 @@ from bodyforest_kernels.arrays import I16
 from bodyforest_kernels.cpu.search import Shard, choose_from_histograms, histograms, run_starts, shard_of
 from bodyforest_kernels.search import Batch, Candidates, Choice, Samples
 from bodyforest_training.cluster import RETRIES, expect_same_scenes, joined_cluster
-from bodyforest_training.forests.bank import Array, LocalBank, Threads, joined, node_ranges
+from bodyforest_training.forests.reader import Array, LocalReader, Threads, joined, node_ranges
+from bodyforest_training.forests.resources import timed
 from bodyforest_training.forests.store import BLOCK_IMAGES, Store
-from bodyforest_training.forests.workshop import timed
 from bodyforest_training.scenes import Scenes
 
 #: The most that one call carries: blocks for each worker, samples, and 16-bit histogram counters.
@@ -36,23 +36,23 @@ class ShardWorker:
         self._threads = Threads(cores)
 
     @cached_property
-    def _bank(self) -> LocalBank:
+    def _reader(self) -> LocalReader:
         expect_same_scenes(self._scenes.identity, self._identity)
         self._store.fill(self._scenes, self._blocks, self._threads.count)
-        return LocalBank(self._store, self._threads)
+        return LocalReader(self._store, self._threads)
 
     def fill(self) -> int:
-        return self._bank.store.count
+        return self._reader.store.count
 
     def each_block(self, job: str, blocks: Sequence[range], arguments: Sequence[Any]) -> list[Any]:
-        store, function = self._bank.store, pkgutil.resolve_name(job)
+        store, function = self._reader.store, pkgutil.resolve_name(job)
         return list(self._threads.map(lambda block: function(store, block, *arguments), blocks))
 
     def each_sample(self, job: str, samples: Samples, rows: Sequence[Array], arguments: Sequence[Any]) -> Array:
-        return self._bank.each_sample(pkgutil.resolve_name(job), samples, rows, *arguments)
+        return self._reader.each_sample(pkgutil.resolve_name(job), samples, rows, *arguments)
 
     def histograms(self, shard: Shard, candidates: Candidates, reach_mm: int) -> I16:
-        images = self._bank.store.planes.work
+        images = self._reader.store.planes.work
 
         def count(first: int, stop: int) -> I16:
             part = Shard(shard.samples, shard.runs[first : stop + 1], shard.run_nodes[first:stop])
@@ -68,7 +68,7 @@ def _merge(batch: Batch, *shards: I16) -> Choice:
     return choose_from_histograms(merged, batch)
 
 
-class ClusterBank:
+class ClusterReader:
     """Block b belongs to worker b modulo their number."""
 
     def __init__(self, ray: Any, workers: Sequence[Any], store: Store, threads: Threads) -> None:
@@ -119,9 +119,9 @@ class ClusterBank:
 
 
 @contextmanager
-def open_cluster_bank(
+def open_cluster_reader(
     address: str, store: Store, scenes: Scenes, threads: Threads, record: Callable[..., None]
-) -> Iterator[ClusterBank]:
+) -> Iterator[ClusterReader]:
     """One worker for each machine that has CPUs. It reserves none, so that it can move in with another if need be."""
     with joined_cluster(address) as ray:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -138,4 +138,4 @@ def open_cluster_bank(
             workers.append(placed.remote(shard, store.blocks[k :: len(machines)], scenes, scenes.identity, cores))
         with timed(record, f"storing {store.count} images on {len(workers)} machines"):
             ray.get([worker.fill.remote() for worker in workers])
-        yield ClusterBank(ray, workers, store, threads)
+        yield ClusterReader(ray, workers, store, threads)

@@ -1,4 +1,4 @@
-"""Everything that reads images goes through a Bank, so that the trainer is the same on one machine and on many."""
+"""Everything that reads images goes through a Reader, so that the trainer is the same on one machine and on many."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -41,7 +41,7 @@ def joined(choices: Sequence[Choice]) -> Choice:
     return Choice(*map(np.concatenate, zip(*choices, strict=True)))
 
 
-class Bank(Protocol):
+class Reader(Protocol):
     def each_block[T](self, job: Callable[..., T], *arguments: Any) -> Iterator[T]:
         """job(store, block, *arguments) for every block of images, in order."""
 
@@ -51,7 +51,7 @@ class Bank(Protocol):
     def best_splits(self, batch: Batch, candidates: Candidates, reach_mm: int) -> Choice: ...
 
 
-class LocalBank:
+class LocalReader:
     def __init__(self, store: Store, threads: Threads) -> None:
         self.store, self._threads = store, threads
 
@@ -78,7 +78,7 @@ class LocalBank:
         return joined(self._threads.over_nodes(batch.starts, search))
 
 
-class GpuBank(LocalBank):
+class GpuReader(LocalReader):
     """Searches on the GPU, which holds a copy of every image."""
 
     def __init__(self, store: Store, threads: Threads, device: Device) -> None:

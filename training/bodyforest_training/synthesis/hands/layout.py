@@ -29,7 +29,7 @@ _MAX_TILT_DEG = 88.0
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class Layout:
     view: View
     things: Thing  # in the world
     actor: Actor | None
@@ -169,19 +169,19 @@ def _surroundings(view: View, target_m: Array, free_m: Array, bare: bool, dice: 
     return things
 
 
-def stage_things(camera: Camera, distance_m: float, dice: Dice) -> Stage:
+def lay_out_things(camera: Camera, distance_m: float, dice: Dice) -> Layout:
     """Nobody, and objects where a hand would be."""
     way = _heading(0, dice.triangular(-25, 90, 10))
     view, target_m = _view(camera, dice.uniform(0.3, 1.4), way, distance_m, dice)
     things = [_decoy(_near(target_m, spread_m, dice), dice) for spread_m in (0.0, 0.15, 0.3)[: dice.randint(1, 3)]]
     if dice.chance(0.4):
         things.append(_desk(target_m - (0, dice.uniform(0.02, 0.25), 0), dice.spread(math.pi), dice))
-    return Stage(
+    return Layout(
         view, joined(things + _surroundings(view, target_m, np.empty((0, 3)), dice.chance(0.15), dice)), None, ()
     )
 
 
-def stage_person(camera: Camera, distance_m: float, dice: Dice) -> Stage:
+def lay_out_person(camera: Camera, distance_m: float, dice: Dice) -> Layout:
     """Someone with two posed hands, mostly with the camera aimed at one."""
     at_desk = dice.chance(_DESK_SHARE)
     actor = _draw_actor(at_desk, dice.chance(_ARMS_ONLY_SHARE), dice)
@@ -199,4 +199,4 @@ def stage_person(camera: Camera, distance_m: float, dice: Dice) -> Stage:
         under_m = (hand_m[0, 0], hand_m[:, 1].min() - gap_m, hand_m[0, 2])
         things.append(_desk(moved(np.array(under_m), actor.to_world), yaw, dice))
     things += _surroundings(view, target_m, actor.world_joints_m, dice.chance(0.22), dice)
-    return Stage(view, joined(things), actor, limbs)
+    return Layout(view, joined(things), actor, limbs)

@@ -11,12 +11,12 @@ import numpy as np
 
 from bodyforest_kernels.search import SAMPLE, Samples
 from bodyforest_protocol import BODY, Schema
-from bodyforest_training.forests.bank import Bank, Threads
+from bodyforest_training.forests.reader import Reader, Threads
 
 
 @dataclass(frozen=True)
-class Workshop:
-    bank: Bank
+class Resources:
+    reader: Reader
     threads: Threads
     folder: Path
     focal_px: int
