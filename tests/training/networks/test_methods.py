@@ -1,5 +1,7 @@
 """Properties that a wrong method would break."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import logit
@@ -122,3 +124,13 @@ def test_further_views_of_a_scene_differ_and_keep_their_joints_on_their_people()
         points_m = torch.stack([xs[columns], ys[rows], torch.ones(len(rows))], 1) * depth_mm[rows, columns, None] / 1000
         gaps_m += [float((points_m - joints_m[0, TRUNK.anchor]).norm(dim=1).min())] if len(rows) else []
     assert len(gaps_m) >= 15 and np.median(np.reshape(gaps_m[:15], (5, 3)), axis=0).max() < 0.2
+
+
+def test_lower_odds_of_the_background_open_the_gate_and_the_head_alike():
+    plain, eager = shaken("cnn"), Network("cnn", replace(RECIPE, odds={"background": 0.5}), None)
+    eager.load_state_dict(plain.state_dict())
+    decoder = Decoder(Judge.undecided(BODY))
+    before, after = (open_backend(one.stored(100, decoder), "cpu").evidence(FRAME) for one in (plain, eager))
+    assert set(before.cells) < set(after.cells)
+    same_cells = after.parts[np.isin(after.cells, before.cells)]
+    np.testing.assert_allclose(logit(same_cells[:, 0]), logit(before.parts[:, 0]) + np.log(0.5), atol=0.01)

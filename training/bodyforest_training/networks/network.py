@@ -82,8 +82,8 @@ class Network(nn.Module):
             [odds.get(label, 1) for label in self._schema.labels], dtype=np.float32
         )
         head = replace(head, leaves=replace(head.leaves, part_logits=logits))
-        pieces = self.backbone.stored(), (self.gate.stored(),) if self._schema.joints else (), head
-        return Model(self._kind, focal_px, *pieces, decoder, schema=self._schema)
+        gates = (self.gate.stored(odds.get(self._schema.labels[0], 1)),) if self._schema.joints else ()
+        return Model(self._kind, focal_px, self.backbone.stored(), gates, head, decoder, schema=self._schema)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The loss, and FIGURES. Nothing here waits for the device or changes shape, so it can be a CUDA graph."""
