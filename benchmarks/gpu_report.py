@@ -43,7 +43,9 @@ STEPS = {
     "default": _sections("agreement latency steps torch threads", 90),
     "scores": _sections("scores", 60),
     "streams": Step(
-        f"{_LOAD} --backend cuda --streams 64 --seconds 10", f"{_LOAD} --backend cpu --streams 1 --seconds 2", 70
+        f"{_LOAD} --source {{clips}}/people-5 --backend cuda --streams 64 --seconds 10",
+        f"{_LOAD} --source demo --backend cpu --streams 1 --seconds 2",
+        70,
     ),
     "kinds": _sections("agreement latency steps torch walk --models hybrid forest", 70),
     "search": Step("benchmarks/training.py gpu", "-m pytest -q tests/kernels/test_search.py", 120),
