@@ -7,6 +7,7 @@ import numpy as np
 from bodyforest_kernels import window as w
 from bodyforest_kernels.arrays import F32, F64, I32, U8, U16, read_only
 from bodyforest_kernels.cpu.image import encode, padded_work
+from bodyforest_kernels.cpu.vectors import prefetch
 from bodyforest_kernels.grid import CELL_PX, FAR_MM
 from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_kernels.lens import Straightening
@@ -50,6 +51,8 @@ def _cut(
             pixels[at], gains[at] = np.int32(v * width + u if inside else -1.0), inverse / size
     for i in range(len(pixels) if len(table) else 0):
         pixels[i] = table[np.uint32(pixels[i])] if pixels[i] >= 0 else -1
+    for i in range(0, len(pixels), 4):
+        prefetch(depth_mm, max(pixels[i], 0))
     for i in range(len(pixels)):
         readings[i] = depth_mm[np.uint32(max(pixels[i], 0))]
     for i in range(len(pixels)):

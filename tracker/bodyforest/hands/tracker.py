@@ -84,7 +84,7 @@ class HandTracker:
             confidence = _raised(float(track.sighting.confidences[0]), odds)
             if confidence >= SURE:
                 hands.append(track.report(confidence, frame.camera.fx))
-            elif track.is_reported:
+            elif track.is_reported and not track.owner:
                 self._search.hurry()
             track.is_reported = confidence >= SURE
         self._tracks = [track for track in self._tracks if track.is_reported]
@@ -97,8 +97,8 @@ class HandTracker:
             if sightings:
                 track.update(sightings[-1], elapsed_s, self._smoothing)
                 self._admit(track)
-            else:
-                self._search.hurry()  # it may have moved too fast
+            elif not track.owner:  # it may have moved too fast, and no wrist says where to
+                self._search.hurry()
 
     def _whole_bodies_m(self, people: Mapping[int, F32]) -> F32:
         """The joints of those whose hands are both followed: their movements hide no hand for the finder to find."""
