@@ -14,6 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from commands import commands, memory, start, training
+from files import files
 from frames import pose, trees
 from matrix import matrix, portable
 from race import CORES, ROOT, CannotRun, Options, on_cores
@@ -39,7 +40,7 @@ def machine(options: Options, report: Report) -> None:
     )
 
 
-USUAL = machine, pose, shares, walk, trees, stages, matrix, portable, start, commands, memory
+USUAL = machine, pose, shares, walk, trees, stages, matrix, portable, files, start, commands, memory
 SECTIONS = {section.__name__: section for section in (*USUAL, training)}
 
 

@@ -63,7 +63,7 @@ class _FirstRun(event.Listener):  # type: ignore[misc]
         if not self.said:
             self.said = True
             later = "later runs reuse them" if self.is_kept else _NOT_KEPT
-            log.warning("Compiling kernels for this processor. That takes up to 20 s, and %s.", later)
+            log.warning("Compiling kernels for this processor. That takes up to half a minute, and %s.", later)
         if gc.isenabled():
             self.pausing = dispatcher
             gc.disable()

@@ -128,7 +128,12 @@ def fill_maps(depth_mm: U16, cell_mm: U16, labels: U16, rows: CellsBefore, colum
     (row_cells, row_costs), (column_cells, column_costs), (parts, person_map) = rows, columns, maps
     height, width = labels.shape
     corners = np.empty((4, len(column_cells)), np.int32)
+    firsts_px = np.empty(width + 1, np.int64)  # for each column of cells, the first pixel that is at or after it
     start = stop = 0
+    for column in range(width + 1):
+        while start < len(column_cells) and column_cells[start] < column:
+            start += 1
+        firsts_px[column] = start
     for y in range(len(row_cells)):
         above = row_cells[y]
         if y == 0 or above != row_cells[y - 1]:
@@ -137,11 +142,8 @@ def fill_maps(depth_mm: U16, cell_mm: U16, labels: U16, rows: CellsBefore, colum
             for x in range(width):
                 if labels[above, x] | labels[below, x]:
                     first, last = min(first, x), x
-            start, stop = 0, len(column_cells)
-            while stop > 0 and column_cells[stop - 1] > last:
-                stop -= 1
-            while start < stop and column_cells[start] < first - 1:
-                start += 1
+            stop = firsts_px[last + 1]
+            start = min(firsts_px[max(first - 1, 0)], stop)
             for side in range(2):
                 row = below if side else above
                 row_mm, row_labels, spanned = cell_mm[row * width :], labels[row], column_cells[start:stop]
