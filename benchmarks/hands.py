@@ -98,7 +98,7 @@ def speed(backend: PairBackend, report: Report) -> None:
         finder_ms.append(1000 * (time.process_time() - started))
         hand_ms += [np.median(times_ms) / len(hands)] if hands else []
     report.say(report.target(f"{np.median(hand_ms):.2f} ms a hand, at most {HAND_MS}", np.median(hand_ms) <= HAND_MS))
-    report.say(f"The finder takes {np.median(finder_ms):.2f} ms, every {FIND_EVERY_S} s.")
+    report.say(f"The finder takes {np.median(finder_ms):.2f} ms, at most every {FIND_EVERY_S} s.")
 
 
 def main() -> None:
