@@ -110,12 +110,16 @@ def _check_axis(axis: str, side_px: int, focal_px: float, centre_px: float) -> N
         raise InputError(f"camera f{axis} is {focal_px:g}, too long for a depth camera; give it in pixels")
 
 
-def _millimetres(depth_m: NDArray[Any]) -> NDArray[Any]:
+def _millimetres(depth_m: NDArray[Any]) -> NDArray[np.uint16]:
     readable = (depth_m > 0) & (depth_m <= 65.535)
     # Millimetres held as floats would otherwise pass for a frame with no readings.
     if not readable.any() and (beyond := depth_m[np.isfinite(depth_m) & (depth_m > 0)]).size:
         raise InputError(f"floating-point depth must be in metres, but the nearest reading is {beyond.min():g}")
-    return np.asarray(np.rint(np.where(readable, depth_m, 0).astype(np.float32) * 1000))
+    with np.errstate(all="ignore"):  # what is not readable becomes anything, and then 0
+        exact_mm = np.multiply(depth_m, 1000, dtype=np.float32)
+        depth_mm: NDArray[np.uint16] = np.rint(exact_mm, out=exact_mm).astype(np.uint16)
+    depth_mm *= readable
+    return depth_mm
 
 
 @dataclass(frozen=True, eq=False)
