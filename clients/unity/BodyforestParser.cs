@@ -13,6 +13,7 @@ namespace Bodyforest
     public struct JointPose
     {
         public float X, Y, Z, Qx, Qy, Qz, Qw, Confidence;
+        public float Vx, Vy, Vz; // metres a second; 0 for a hand's joints
         public bool Tracked; // false where the joint is hidden, and its place inferred
     }
 
@@ -20,7 +21,17 @@ namespace Bodyforest
     {
         public int Id;
         public float Confidence;
+        public string Posture = "unknown"; // with --gestures, also "standing", "sitting", "crouching" or "lying"
         public readonly Dictionary<string, JointPose> Joints = new Dictionary<string, JointPose>();
+    }
+
+    /// <summary>Something that a person has just done. Sent by a server that was started with --gestures.</summary>
+    public struct GestureEvent
+    {
+        public int Number; // counts from 1 in a stream, so a gap means that UDP lost one
+        public int PersonId;
+        public string Name; // such as "swipe_left", or a name that you taught
+        public float Confidence;
     }
 
     /// <summary>Sent by a server that was started with --hands.</summary>
@@ -57,10 +68,12 @@ namespace Bodyforest
         /// <summary>Raised once all the person's joints have come.</summary>
         public event Action<Person> Entered;
         public event Action<Person> Left;
+        public event Action<GestureEvent> Gestured;
 
         // A person takes two datagrams, and joins People only when whole.
         readonly Dictionary<int, Person> arriving = new Dictionary<int, Person>();
         readonly SortedDictionary<int, Hand> arrivingHands = new SortedDictionary<int, Hand>();
+        readonly List<string> jointsRead = new List<string>(); // since the last person's message, in their order
         int handsDue = -1; // how many this frame has, until they have all come
         int jointCount = BodyJointCount;
         string streamId;
@@ -134,10 +147,26 @@ namespace Bodyforest
                 if (!Find((int)v[0], out person))
                     arriving[(int)v[0]] = person = new Person { Id = (int)v[0] };
                 person.Confidence = (float)v[1];
+                jointsRead.Clear();
             }
+            else if (address == "/bodyforest/posture" && types == "is" && Find((int)v[0], out person))
+                person.Posture = (string)v[1];
             else if (address.StartsWith(JointPrefix, StringComparison.Ordinal) && types == JointTypes
                 && Find((int)v[0], out person))
-                person.Joints[Uri.UnescapeDataString(address.Substring(JointPrefix.Length))] = Pose(v);
+            {
+                jointsRead.Add(Uri.UnescapeDataString(address.Substring(JointPrefix.Length)));
+                person.Joints[jointsRead.Last()] = Pose(v);
+            }
+            else if (address == "/bodyforest/velocities" && types == "i" + new string('f', 3 * jointsRead.Count)
+                && Find((int)v[0], out person))
+                SetVelocities(person, v);
+            else if (address == "/bodyforest/event" && types == "iisf")
+            {
+                Gestured?.Invoke(new GestureEvent
+                {
+                    Number = (int)v[0], PersonId = (int)v[1], Name = (string)v[2], Confidence = (float)v[3],
+                });
+            }
             else if (address == "/bodyforest/hands" && types == "i")
                 ExpectHands((int)v[0]);
             else if (address == "/bodyforest/hand" && types == "iissfi" && (int)v[0] >= 0 && (int)v[0] < handsDue)
@@ -160,6 +189,18 @@ namespace Bodyforest
             Qx = -(float)v[4], Qy = (float)v[5], Qz = -(float)v[6], Qw = (float)v[7],
             Confidence = (float)v[8], Tracked = (int)v[9] != 0,
         };
+
+        void SetVelocities(Person person, object[] v)
+        {
+            JointPose pose;
+            for (int n = 0; n < jointsRead.Count && person.Joints.TryGetValue(jointsRead[n], out pose); n++)
+            {
+                pose.Vx = (float)v[3 * n + 1];
+                pose.Vy = -(float)v[3 * n + 2];
+                pose.Vz = (float)v[3 * n + 3];
+                person.Joints[jointsRead[n]] = pose;
+            }
+        }
 
         bool Find(int id, out Person person) => People.TryGetValue(id, out person) || arriving.TryGetValue(id, out person);
 

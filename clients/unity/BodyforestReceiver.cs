@@ -14,7 +14,7 @@ namespace Bodyforest
         [Tooltip("Level the people, and put the floor under the camera at this object's origin.")]
         public bool standOnFloor = true;
 
-        /// <summary>The people and hands, and the Entered and Left events, which are raised on the main thread.</summary>
+        /// <summary>The people and hands. Its Entered, Left and Gestured events are raised on the main thread.</summary>
         public readonly BodyforestParser Parser = new BodyforestParser();
 
         const float SilenceSeconds = 1f; // after which the server is taken to have gone
@@ -28,6 +28,9 @@ namespace Bodyforest
             float height = standOnFloor && Parser.Floor.HasValue ? Parser.Floor.Value.Height : 0f;
             return transform.TransformPoint(Levelling() * new Vector3(joint.X, joint.Y, joint.Z) + Vector3.up * height);
         }
+
+        /// <summary>Of a person's joint, in metres a second along the scene's axes.</summary>
+        public Vector3 Velocity(JointPose joint) => transform.rotation * Levelling() * new Vector3(joint.Vx, joint.Vy, joint.Vz);
 
         /// <summary>The world rotation for a bone that has none in a T-pose facing +z, as a VRM avatar's do.</summary>
         public Quaternion Rotation(JointPose joint)

@@ -4,10 +4,12 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from bodyforest_protocol.anatomy import JOINTS
+from bodyforest_protocol.errors import InputError
 from bodyforest_protocol.frames import Camera
-from bodyforest_protocol.hand import HAND_JOINTS
+from bodyforest_protocol.hand import HAND_JOINTS, HAND_SIDES, HAND_STATES
 from bodyforest_protocol.results import Event, Floor, Hand, Person, Result, View
 
 
@@ -104,4 +106,59 @@ def _joint_records(names: tuple[str, ...], owner: Person | Hand) -> dict[str, An
             "state": "tracked" if seen else "inferred",
         }
         for name, position, pixel, orientation, confidence, seen in rows
+    }
+
+
+def record_to_result(record: Any) -> Result:
+    """A record's frame, floor, bodies and hands; not its velocities, postures, events or views."""
+    no_map = np.zeros((0, 0), np.uint8)
+    try:
+        floor, pose = record["floor"], record.get("camera_to_world")
+        return Result(
+            tuple(Person(int(one["id"]), one["confidence"], **_joint_arrays(JOINTS, one)) for one in record["people"]),
+            no_map,
+            no_map,
+            Camera(**record["camera"]),
+            float(_numbers(record["timestamp"], ())),
+            record["frame_number"],
+            record["stream_id"],
+            None if floor is None else _read_floor(floor),
+            hands=tuple(map(_read_hand, record.get("hands", ()))),
+            tracks_hands="hands" in record,
+            camera_to_world=None if pose is None else _numbers(pose, (4, 4)),
+        )
+    except KeyError as error:
+        raise InputError(f"it has no {error}") from None
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise InputError(f"a value has the wrong form: {error}") from None
+
+
+def _numbers(values: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    numbers = np.array(values, np.float64).reshape(shape)
+    if not np.isfinite(numbers).all():
+        raise ValueError("a number is not finite")
+    return numbers
+
+
+def _read_floor(floor: dict[str, Any]) -> Floor:
+    sizes = {name: float(_numbers(value, ())) for name, value in floor.items() if name != "normal"}
+    return Floor(tuple(_numbers(floor["normal"], (3,)).tolist()), **sizes)
+
+
+def _read_hand(hand: dict[str, Any]) -> Hand:
+    if hand["side"] not in HAND_SIDES or hand["state"] not in HAND_STATES:
+        raise ValueError("a hand's side or state is unknown")
+    facts = hand["side"], hand["person_id"], hand["confidence"], hand["state"], bool(hand["has_fingers"])
+    return Hand(*facts, **_joint_arrays(HAND_JOINTS, hand))
+
+
+def _joint_arrays(names: tuple[str, ...], owner: dict[str, Any]) -> dict[str, Any]:
+    joints = [owner["joints"][name] for name in names]
+    widths = {"position": (3,), "pixel": (2,), "orientation": (4,), "confidence": ()}
+    return {
+        **{
+            f"{key}s": _numbers([joint[key] for joint in joints], (len(names), *width)).astype(np.float32)
+            for key, width in widths.items()
+        },
+        "tracked": np.array([joint["state"] == "tracked" for joint in joints]),
     }

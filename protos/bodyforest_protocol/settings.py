@@ -61,6 +61,7 @@ class Settings(TrackingSettings, total=False):
     """All of them. For those added here, `Tracker` and `Rig` also take a model in place of True."""
 
     hands: Annotated[bool, Setting(False)]
+    gestures: Annotated[bool, Setting(False)]
 
 
 #: Each setting's type and description, by name.

@@ -11,7 +11,7 @@ from support.hands import IS_PALM, hand_pair, hands_seen_by, seen, shown, wrists
 from support.models import SCHEMAS
 from support.results import CAMERA, FRAME, person, random_turns, result
 
-from bodyforest import Camera, Frame, InputError
+from bodyforest import Camera, Event, Frame, InputError
 from bodyforest_protocol import ros
 
 pytest.importorskip("rosbags")
@@ -209,6 +209,16 @@ def test_the_node_asks_for_hands_and_withdraws_them(monkeypatch):
     monkeypatch.setattr(module, "TIMEOUT_S", -1)
     node.callbacks["timer"]()
     assert json.loads(node.topics["~/hands"].data)["hands"] == []
+
+
+def test_postures_are_rep_155s_and_each_event_is_a_message():
+    events = (Event("fall", 3, 0.75, 0.0, 1), Event('"hé"', 4, 0.5, 0.0, 2))
+    seen = replace(result(replace(person(3), posture="lying")), events=events, tracks_gestures=True)
+    assert published(seen)["/humans/bodies/bstrea3/posture"].posture == 4  # LAYING
+    assert [json.loads(one.fields["data"]) for one in bodies.messages(FRAME, seen, HEADER) if "events" in one.topic] == [
+        {"stamp": HEADER["stamp"], "number": 1, "body": "bstrea3", "name": "fall", "confidence": 0.75},
+        {"stamp": HEADER["stamp"], "number": 2, "body": "bstrea4", "name": '"hé"', "confidence": 0.5},
+    ]
 
 
 def test_a_model_without_a_bodys_joints_is_refused():

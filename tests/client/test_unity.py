@@ -19,7 +19,7 @@ from support.osc import caught
 from support.puppets import Stage
 from support.results import moved_floor, person, random_turns, result, rigid
 
-from bodyforest import HAND_JOINTS, JOINTS
+from bodyforest import HAND_JOINTS, JOINTS, Event
 from bodyforest_server.osc import OscSender
 
 ROOT = Path(__file__).parents[2]
@@ -130,3 +130,12 @@ def test_a_models_own_joints_come_under_their_names(game):
     game.sender.send(Stage(model=random_model("forest", schema=schema)).show(person().positions[:2]))
     events, joints = game.update()
     assert (events, list(joints)) == ([["entered", 1, 2]], ["1 left paw/*", "1 100%"])
+
+
+def test_an_event_comes_once_with_its_persons_posture_and_velocities_in_place(game):
+    one = replace(person(4), posture="sitting", velocities=np.arange(60, dtype=np.float32).reshape(20, 3))
+    sent = replace(result(one), events=(Event("Grüß */dich", 4, 0.75, 0.0, 3),), tracks_gestures=True)
+    game.sender.send(sent)
+    assert game.update()[0] == [["entered", 4, 20], [3, [*map(ord, "Grüß */dich")], 0.75, "sitting", [45, -46, 47]]]
+    game.sender.send(replace(sent, events=()))
+    assert game.update()[0] == []

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.osc import PARENT, STARTS_AT, avatar, caught, messages
 from support.results import LEVEL_FLOOR, moved_floor, person, random_turns, result, rigid
 
-from bodyforest import JOINTS, InputError
+from bodyforest import JOINTS, Event, InputError
 from bodyforest_server.osc import OscSender, VmcSender
 
 
@@ -18,6 +20,16 @@ def test_osc_carries_the_frame_and_every_joint():
     for name, joint in one.joints.items():
         expected = [7, *joint.position, *joint.orientation, joint.confidence, joint.state == "tracked"]
         assert got[f"/bodyforest/joint/{name}"] == expected
+
+
+def test_osc_carries_velocities_postures_and_events_whose_names_stay_text():
+    one = replace(person(7), posture="lying", velocities=np.arange(60, dtype=np.float32).reshape(20, 3))
+    events = (Event("fall", 7, 0.5, 0.0, 1), Event("#/a *,ö", 8, 0.75, 0.0, 2))
+    with caught(OscSender) as (sender, arrived):
+        sender.send(replace(result(one), events=events, tracks_gestures=True))
+        got = messages(arrived())
+    assert got[-2:] == [("/bodyforest/event", [1, 7, "fall", 0.5]), ("/bodyforest/event", [2, 8, "#/a *,ö", 0.75])]
+    assert (dict(got)["/bodyforest/posture"], dict(got)["/bodyforest/velocities"]) == ([7, "lying"], [7, *range(60)])
 
 
 def test_osc_says_who_enters_and_leaves():
@@ -58,7 +70,7 @@ def test_every_datagram_fits_one_ethernet_packet(kind):
             sender.send(result(*map(person, range(32)), stream_id=stream_id * 32, floor=LEVEL_FLOOR))
             datagrams = arrived()
             assert max(map(len, datagrams)) + 48 <= 1500  # with the headers of IPv6 and UDP
-    assert len(messages(datagrams)) == (3 + 32 * (2 + 1 + len(JOINTS)) if kind is OscSender else 3 + 1 + len(PARENT))
+    assert len(messages(datagrams)) == (3 + 32 * (2 + 2 + len(JOINTS)) if kind is OscSender else 3 + 1 + len(PARENT))
 
 
 def avatar_of(*results, **options):

@@ -14,6 +14,7 @@ sys.path.append(str(Path(__file__).parents[2] / "clients/ros2"))
 STORE = get_typestore(Stores.ROS2_HUMBLE)
 # rosbags does not ship hri_msgs. These are the fields of its messages at github.com/ros4hri/hri_msgs.
 for name, fields in {
+    "BodyPosture": "std_msgs/Header header, uint8 posture",
     "IdsList": "std_msgs/Header header, string[] ids",
     "NormalizedPointOfInterest2D": "float32 x, float32 y, float32 c",
     "NormalizedRegionOfInterest2D": "std_msgs/Header header, float32 xmin, float32 ymin, float32 xmax, float32 ymax, "

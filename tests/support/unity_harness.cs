@@ -21,6 +21,13 @@ static class Harness
         var events = new List<string>();
         receiver.Parser.Entered += person => events.Add($"[\"entered\",{person.Id},{person.Joints.Count}]");
         receiver.Parser.Left += person => events.Add($"[\"left\",{person.Id}]");
+        receiver.Parser.Gestured += one =>
+        {
+            var person = receiver.Parser.People[one.PersonId];
+            var v = receiver.Velocity(person.Joints["right_hand"]).V;
+            var name = List(one.Name.Select(letter => (int)letter));
+            events.Add($"[{one.Number},{name},{one.Confidence},\"{person.Posture}\",{List(new[] { v.X, v.Y, v.Z })}]");
+        };
         receiver.GetType().GetMethod("OnEnable", Private).Invoke(receiver, null);
         var socket = (Socket)receiver.GetType().GetField("socket", Private).GetValue(receiver);
         Console.WriteLine(((IPEndPoint)socket.LocalEndPoint).Port);

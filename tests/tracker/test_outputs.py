@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from support.results import FRAME, LEVEL_FLOOR, person, random_turns, result
 
-from bodyforest import JOINTS, Camera, Frame, InputError, Result
+from bodyforest import JOINTS, Camera, Event, Frame, InputError, Result
 from bodyforest.outputs import open_maps, open_output
 from bodyforest.outputs.drawing import PART_COLOURS, colour_depth, draw
 from bodyforest.outputs.writer import Timeline
@@ -63,6 +63,23 @@ def test_csv_has_a_row_for_each_person_and_for_an_empty_frame(tmp_path):
         expected = (*joint.position, *joint.pixel, *joint.orientation, joint.confidence)
         assert [float(rows[1][f"{name}_{column}"]) for column in columns] == pytest.approx(expected, abs=0.0051)
         assert rows[1][f"{name}_state"] == joint.state
+
+
+def test_tables_hold_velocities_postures_and_every_event_as_text(tmp_path):
+    moving = replace(PEOPLE[1], posture="lying", velocities=np.arange(60, dtype=np.float32).reshape(20, 3))
+    events = tuple(Event(name, who, 0.5, 1.25, n) for n, (name, who) in enumerate([('=a,"b"', 5), ("c", 9), ("d", 5)]))
+    sent = [replace(result(PEOPLE[0], moving), events=events, tracks_gestures=True)]
+    record = json.loads(save(tmp_path / "a.jsonl", sent).read_text())
+    assert (record["events"], record["people"][1]["posture"]) == (list(map(asdict, events)), "lying")
+    with save(tmp_path / "a.csv", sent).open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    columns = ("person_id", "posture", "spine_vy", "event_name", "event_number", "event_timestamp")
+    assert [tuple(row[name] for name in columns) for row in rows] == [
+        ("3", "unknown", "0.0", "", "", ""),
+        ("5", "lying", "4.0", '\'=a,"b"', "0", "1.25"),
+        ("9", "", "", "c", "1", "1.25"),
+        ("5", "", "", "d", "2", "1.25"),
+    ]
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".mp4", ".png", ".bvh"])

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from bodyforest.gestures import Gestures
 from bodyforest.stream import AnyModel, Hands, Stream
 from bodyforest.tracking.camera_view import ASSUMED_STEP_S, MIN_STEP_S, CameraView, Sight, step_of
 from bodyforest.tracking.fusion import fuse
@@ -66,11 +67,12 @@ class Rig(Stream):
         *,
         cameras: Mapping[str, Mapping[str, Any]] | None = None,
         hands: Hands = False,
+        gestures: Gestures = False,
         **settings: Unpack[TrackingSettings],
     ) -> None:
         if settings.get("camera_to_world") is not None:
             raise InputError("a rig's cameras cannot share one camera_to_world: give it with each frame, or in cameras")
-        super().__init__(model, _made(backend), threads, Settings.of(settings), hands)
+        super().__init__(model, _made(backend), threads, Settings.of(settings), hands, gestures)
         self._backend_asked, self._hands_asked = self.backend_name if isinstance(backend, str) else backend, hands
         self._members: dict[str, _Member] = {}
         self._is_closed = cameras is not None
@@ -133,6 +135,8 @@ class Rig(Stream):
             camera_to_world=first.camera_to_world,
             views=views,
         )
+        if self._recogniser:
+            self._recogniser.update(result)
         self._frame_number += 1
         self.backend_seconds = sum(member.view.backend_seconds for member in fresh.values())
         self.tracking_seconds = time.perf_counter() - start - self.backend_seconds

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bodyforest.gestures import Gestures, open_recogniser
 from bodyforest.tracking.hand_reporting import Wrists
 from bodyforest.tracking.people import People
 from bodyforest.tracking.settings import Settings
@@ -19,11 +20,12 @@ Hands = bool | str | Path | Pair | Backend
 
 
 class Stream:
-    def __init__(self, model: AnyModel, backend: str | Backend, threads: int, settings: Settings, hands: Hands) -> None:
+    def __init__(self, model: AnyModel, backend: str | Backend, threads: int, settings: Settings, hands: Hands, gestures: Gestures) -> None:
         self._model, self._threads, self._settings = model, threads, settings
         #: The model's labels and joints. The default model's file is not read for a back end of the user's own.
         self.schema = BODY if model == "default" else self.model.schema
         self._backend, self._hand_backend = self._open_backends(backend, hands)
+        self._recogniser = open_recogniser(gestures, self.schema, has_hands=self._hand_backend is not None)
         #: The seconds that the last call of `track` spent in the back end, and in everything else.
         self.backend_seconds = self.tracking_seconds = 0.0
 
@@ -42,6 +44,8 @@ class Stream:
         self._people = People(self._settings, self.schema) if self.schema.joints else None
         self._wrists = Wrists()
         self._frame_number = 0
+        if self._recogniser:
+            self._recogniser.reset()
 
     def _open_backends(self, backend: str | Backend, hands: Hands) -> tuple[Backend, PairBackend | None]:
         if isinstance(backend, str):

@@ -3,6 +3,7 @@
 import time
 from typing import Unpack
 
+from bodyforest.gestures import Gestures
 from bodyforest.stream import AnyModel, Hands, Stream
 from bodyforest.tracking.camera_view import CameraView, step_of
 from bodyforest.tracking.matching import SWEPT_BY_ESTIMATE, SWEPT_BY_POSES
@@ -28,6 +29,7 @@ class Tracker(Stream):
         nor are hands outside it that have no reported person.
     max_people: from 1 to 32; those reported longest keep their places.
     hands: whether to find hands too. It may also be a hand model, as for `model`, or a back end that runs one.
+    gestures: whether to recognise postures and events. It may also be the path of a model that was taught others too.
 
     Positions are metres in the frame of the upright, unmirrored camera (x right, y down, z forward), or in the world
     with `camera_to_world`. Maps and pixels always refer to the image as it was given.
@@ -40,9 +42,10 @@ class Tracker(Stream):
         threads: int = 1,
         *,
         hands: Hands = False,
+        gestures: Gestures = False,
         **settings: Unpack[TrackingSettings],
     ) -> None:
-        super().__init__(model, backend, threads, Settings.of(settings), hands)
+        super().__init__(model, backend, threads, Settings.of(settings), hands, gestures)
         self._view = CameraView(self._backend, self._hand_backend, self._settings, self.schema)
         self.reset()
 
@@ -89,6 +92,8 @@ class Tracker(Stream):
             tracks_hands=self._hand_backend is not None,
             camera_to_world=pose.matrix.copy() if has_pose else None,
         )
+        if self._recogniser:
+            self._recogniser.update(result)
         self._frame_number += 1
         self.backend_seconds = view.backend_seconds
         self.tracking_seconds = time.perf_counter() - start - self.backend_seconds

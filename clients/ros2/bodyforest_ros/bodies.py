@@ -25,7 +25,8 @@ Fields = dict[str, Any]
 Array = NDArray[np.float64]
 
 BODIES = "/humans/bodies"
-HANDS = "~/hands"
+HANDS, EVENTS = "~/hands", "~/events"
+JSON_TYPE = "std_msgs/msg/String"
 
 
 class Message(NamedTuple):
@@ -57,19 +58,20 @@ _VELOCITIES = {
     "velocity": _HIPS,
     **{f"{side[0]}_hand_velocity": [JOINTS.index(f"{side}_hand")] for side in ("left", "right")},
 }
+_POSTURES = {"unknown": 0, "standing": 1, "sitting": 2, "crouching": 3, "lying": 4}  # hri_msgs/BodyPosture's constants
 _DELETE_ALL, _LINE_LIST = 3, 5  # visualization_msgs/Marker's constants
 
 
-def body_id(result: Result, person: Person) -> str:
+def body_id(result: Result, person_id: int) -> str:
     """Unique across streams, and starting with a letter, as a part of a topic's name must."""
-    return f"b{result.stream_id[:5]}{person.id}"
+    return f"b{result.stream_id[:5]}{person_id}"
 
 
 def messages(frame: Frame, result: Result, header: Fields, image_header: Fields | None = None) -> Iterator[Message]:
     """`header` names the frame that positions are in, and `image_header` is the image's if that is another."""
     if not result.schema.has_body_joints:
         raise InputError("REP 155 needs a body's joints, which this model lacks; choose another with `model`")
-    ids = [body_id(result, person) for person in result.people]
+    ids = [body_id(result, person.id) for person in result.people]
     markers: list[Fields] = [{"header": header, "action": _DELETE_ALL}]
     transforms: list[Fields] = []
     for number, (name, person) in enumerate(zip(ids, result.people, strict=True), 1):
@@ -81,6 +83,13 @@ def messages(frame: Frame, result: Result, header: Fields, image_header: Fields 
             yield Message(
                 f"{BODIES}/{name}/{leaf}", "geometry_msgs/msg/TwistStamped", {"header": header, "twist": twist}
             )
+        if result.tracks_gestures:
+            posture = {"header": header, "posture": _POSTURES[person.posture]}
+            yield Message(f"{BODIES}/{name}/posture", "hri_msgs/msg/BodyPosture", posture)
+    for event in result.events:  # REP 155's Gesture has a short list of its own, and no room for a name
+        facts = {"stamp": header["stamp"], "number": event.number, "body": body_id(result, event.person_id)}
+        facts |= {"name": event.name, "confidence": event.confidence}
+        yield Message(EVENTS, JSON_TYPE, {"data": json.dumps(facts)})
     hands = list(_hand_facts(result))
     for number, (facts, hand) in enumerate(zip(hands, result.hands, strict=True)):
         transforms += _hand_transforms(facts["id"], hand, header)
@@ -100,12 +109,12 @@ def tracked(ids: list[str], header: Fields) -> Message:
 
 def hands_message(hands: list[Fields], header: Fields) -> Message:
     """REP 155 has no message for a hand, so what its frames cannot say goes as JSON."""
-    return Message(HANDS, "std_msgs/msg/String", {"data": json.dumps({"stamp": header["stamp"], "hands": hands})})
+    return Message(HANDS, JSON_TYPE, {"data": json.dumps({"stamp": header["stamp"], "hands": hands})})
 
 
 def _hand_facts(result: Result) -> Iterator[Fields]:
     """A hand has its body's id. One without a body is counted among those of its side in this frame."""
-    bodies = {person.id: body_id(result, person) for person in result.people}
+    bodies = {person.id: body_id(result, person.id) for person in result.people}
     counts: Counter[str] = Counter()
     for hand in result.hands:
         body = None if hand.person_id is None else bodies[hand.person_id]

@@ -20,7 +20,7 @@ from bodyforest_protocol.poses import MAX_LATE_S
 from bodyforest_protocol.ros import is_rectified
 from bodyforest_protocol.settings import Settings, settings_to_message
 from bodyforest_protocol.transforms import TransformTree
-from bodyforest_ros.bodies import BODIES, HANDS, Fields, Message, hands_message, messages, tracked
+from bodyforest_ros.bodies import BODIES, EVENTS, HANDS, JSON_TYPE, Fields, Message, hands_message, messages, tracked
 from bodyforest_ros.cameras import CameraInput, Taken
 
 #: After this long without a frame nobody is tracked, and after this long unused a body's topics are withdrawn.
@@ -34,6 +34,8 @@ def _settings(node: Any) -> Settings:
     settings = Settings()
     if node.declare_parameter("hands", False).value:
         settings["hands"] = True
+    if node.declare_parameter("gestures", False).value:
+        settings["gestures"] = True
     if (smoothing := node.declare_parameter("smoothing", -1.0).value) != -1:
         settings["smoothing"] = smoothing
     if max_people := node.declare_parameter("max_people", 0).value:
@@ -73,7 +75,8 @@ class BodiesNode:
         self._complained_s: dict[tuple[str, type], float] = {}  # by camera and kind of fault
         self._header: Fields | None = None  # of the latest result
         self._answered_s = 0.0
-        self._publishers: dict[str, Any] = {}
+        # Others are opened by their first message, which subscribers miss. No event may be missed.
+        self._publishers: dict[str, Any] = {EVENTS: node.create_publisher(get_message(JSON_TYPE), EVENTS, 100)}
         self._used_s: dict[str, float] = {}
         node.create_timer(0.5, self._expire)
 

@@ -79,6 +79,10 @@ class TrackerOptions:
     ] = None
     max_people: Annotated[int | None, _tracking("The most people to report.", "1..32")] = None
     hands: Annotated[bool, _tracking("Also find hands: their 21 joints, and whether they are open.")] = False
+    gestures: Annotated[bool, _tracking("Also recognise postures and events, such as a wave or a fall.")] = False
+    gestures_model: Annotated[
+        Path | None, _tracking("A model that `train gestures` taught. It turns --gestures on.", "FILE")
+    ] = None
 
     def settings(self) -> dict[str, Any]:
         """The keyword-only arguments of `Tracker` that were given."""
@@ -89,7 +93,7 @@ class TrackerOptions:
             if (value := getattr(self, name)) != getattr(TrackerOptions, name):
                 option = f"--{name.replace('_', '-')}"
                 chosen[name] = setting.read(_numbers(option, value, *setting.counts)) if setting.read else value
-        return chosen
+        return chosen | ({"gestures": self.gestures_model} if self.gestures_model else {})
 
     def tracker(self) -> bodyforest.Tracker:
         from bodyforest import Tracker

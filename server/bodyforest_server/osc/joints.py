@@ -1,4 +1,4 @@
-"""Everyone's joints as OSC messages, in the result's own frame. docs/games-and-robots.md lists the addresses."""
+"""Everyone's joints and events as OSC messages, in the result's own frame. docs/games-and-robots.md lists the addresses."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from bodyforest_protocol import HAND_JOINTS, Hand, Person, Result
+from bodyforest_protocol import HAND_JOINTS, Event, Hand, Person, Result
 from bodyforest_protocol.addresses import Address
 from bodyforest_server.osc.link import Link, Message
 
@@ -15,7 +15,7 @@ _INT32_LIMIT = 1 << 31  # many receivers know only 32-bit numbers
 
 
 class OscSender:
-    """For each result, the messages about the frame, and then each person's and hand's in bundles of their own."""
+    """For each result: the frame's messages, then each person's and hand's in bundles of their own, and the events."""
 
     def __init__(self, address: str | Address) -> None:
         self._link = Link(address)
@@ -27,9 +27,10 @@ class OscSender:
         self._link.send([*_frame_messages(result), *self._changes_to(present)])
         self._present, self._has_hands = present, bool(result.hands)
         for person in result.people:
-            self._link.send(_person_messages(person))
+            self._link.send(_person_messages(person, result.tracks_gestures))
         for index, hand in enumerate(result.hands):
             self._link.send(_hand_messages(index, hand))
+        self._link.send(map(_event_message, result.events))
 
     def close(self) -> None:
         """Everyone leaves."""
@@ -59,9 +60,17 @@ def _frame_messages(result: Result) -> Iterator[Message]:
         yield "/bodyforest/hands", [len(result.hands)]
 
 
-def _person_messages(person: Person) -> Iterator[Message]:
+def _person_messages(person: Person, has_posture: bool) -> Iterator[Message]:
     yield "/bodyforest/person", [int(person.id), float(person.confidence)]
+    if has_posture:
+        yield "/bodyforest/posture", [int(person.id), person.posture]
     yield from _joint_messages(_addresses("joint", person.schema.joints), int(person.id), person)
+    yield "/bodyforest/velocities", [int(person.id), *person.velocities.ravel().tolist()]
+
+
+def _event_message(event: Event) -> Message:
+    """The name is an argument and no part of the address, since it may be any text."""
+    return "/bodyforest/event", [event.number % _INT32_LIMIT, int(event.person_id), event.name, float(event.confidence)]
 
 
 def _hand_messages(index: int, hand: Hand) -> Iterator[Message]:
