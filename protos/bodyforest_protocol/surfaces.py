@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from bodyforest_protocol.anatomy import JOINTS
 from bodyforest_protocol.errors import InputError
 from bodyforest_protocol.frames import Camera
-from bodyforest_protocol.poses import Matrix, moved, numbers_in
+from bodyforest_protocol.poses import Matrix, numbers_in
 from bodyforest_protocol.schema import Schema
 
 Floats = NDArray[np.floating[Any]]
@@ -31,14 +31,27 @@ _CLOSE_M, _ENOUGH_READINGS = 0.05, 24
 class Readings(NamedTuple):
     """Some of one camera's pixels on a person. They become points only when someone asks."""
 
-    pixels: NDArray[np.uint16]  # (n, 3): column, row and millimetres
+    grid: NDArray[np.int64]  # its first column and row, the pixels between its points, and its columns and rows
+    depth_mm: NDArray[np.uint16]  # begins with the grid's points, row by row; 0 where they are not on the person
     camera: Camera
     sensor_to_results: Matrix
 
     def points_m(self) -> NDArray[np.float32]:
-        slopes, z_m = self.camera.slopes(self.pixels[:, :2]), self.pixels[:, 2:] / 1000
-        points_m = moved(np.hstack([slopes * z_m, z_m]), self.sensor_to_results).astype(np.float32)
-        return np.asarray(points_m[~np.isnan(slopes[:, 0])])
+        left, top, step, columns, rows = self.grid.tolist()
+        own = np.flatnonzero(self.depth_mm[: columns * rows])
+        rays = np.ones((len(own), 3), np.float32)  # for now their column and row in the grid, and 1
+        rays[:, 1], rays[:, 0] = np.divmod(own, columns)
+        camera, turn = self.camera, self.sensor_to_results[:3, :3]
+        if camera.is_pinhole:  # whose rays are linear in the pixels
+            across, down = (step, 0, left - camera.cx), (0, step, top - camera.cy)
+            turn = turn @ (np.array([across, down, (0, 0, 1)]) / [[camera.fx], [camera.fy], [1]])
+        else:
+            rays[:, :2] = camera.slopes(rays[:, :2] * step + (left, top))
+            has_ray = ~np.isnan(rays[:, 0])
+            rays, own = rays[has_ray], own[has_ray]
+        points_m: NDArray[np.float32] = (rays * self.depth_mm[own, None]) @ (turn.T / 1000).astype(np.float32)
+        points_m += self.sensor_to_results[:3, 3].astype(np.float32)
+        return points_m
 
 
 @lru_cache(16)

@@ -30,6 +30,7 @@ from bodyforest_protocol import (
     UnavailableError,
     View,
 )
+from bodyforest_protocol.cursors import Cursor, Cursors
 from bodyforest_protocol.records import result_to_record
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ __all__ = [
     "BodyforestError",
     "Camera",
     "CameraError",
+    "Cursor",
+    "Cursors",
     "Detections",
     "Event",
     "Floor",

@@ -8,7 +8,7 @@ walking while the camera stands still. The constants were tuned against people a
 import math
 from typing import Any
 
-from bodyforest.tracking.state import ESTABLISHED_S, ORIGIN, PLACE, SLOTS
+from bodyforest.tracking.state import ESTABLISHED_S, ORIGIN, PLACE
 from bodyforest.tracking.vectors import Array, Vector, at, length, minus, put
 from bodyforest_kernels.jit import kernel
 
@@ -20,6 +20,8 @@ _EARN_TRUST_S, _LOSE_TRUST_S = 0.25, 15.0
 _WALK_M, _WALK_S, _WALK_TRUST = 0.6, 0.3, 0.7
 # Models now and then take a limb for a second person, so more is asked of a newcomer within reach of someone known.
 _REACH_M, _BESIDE_S, _BESIDE_BAR, _BEYOND_DOUBT = 1.0, 0.2, 0.6, 0.94
+# Furniture that is looked at again and again is now and then taken for a person, but seldom surely or for long.
+_SUDDEN_BAR, _SUDDEN_S = 0.9, 0.2
 _ZONE_MARGIN_M = 0.05  # by which someone inside must leave, so that standing on the edge does not flicker
 
 
@@ -51,7 +53,7 @@ def _is_in_zone(track: Any, figure: Any, zone: Array) -> bool:
 
 @kernel
 def _is_beside_someone(tracks: Array, track: Any, reach_m: float) -> bool:
-    for slot in range(SLOTS):
+    for slot in range(len(tracks)):
         other = tracks[slot]
         is_senior = other["candidate"] >= 0 and other["reported_s"] > track["reported_s"]
         if is_senior and length(minus(at(track["path"], PLACE), at(other["path"], PLACE))) < reach_m:
@@ -60,10 +62,22 @@ def _is_beside_someone(tracks: Array, track: Any, reach_m: float) -> bool:
 
 
 @kernel
-def rank(tracks: Array, figure: Any, chances: Array, camera_is_still: bool, camera_m: Vector, zone: Array) -> None:
-    """Weigh each seen track's candidate, and give the track its claim to be reported."""
+def rank(
+    tracks: Array,
+    figures: Array,
+    chances: Array,
+    camera_is_still: bool,
+    is_watching: bool,
+    camera_m: Vector,
+    zone: Array,
+) -> None:
+    """Weigh each seen track's candidate, and give the track its claim to be reported.
+
+    `is_watching` says that still cameras have shown the room up to a moment ago, so that a newcomer is a surprise.
+    """
+    figure = figures[0]
     reach_m = _REACH_M * figure["size"]
-    for slot in range(SLOTS):
+    for slot in range(len(tracks)):
         track = tracks[slot]
         track["rank"] = 0.0
         if track["candidate"] < 0:
@@ -76,6 +90,8 @@ def rank(tracks: Array, figure: Any, chances: Array, camera_is_still: bool, came
             is_believed = chance >= _BEYOND_DOUBT or (has_lasted and track["belief"] >= _BESIDE_BAR)
         else:
             is_believed = chance >= _CLEAR or track["belief"] >= _BAR + (_TRUSTED_BAR - _BAR) * track["trust"]
+            is_sudden = is_watching and track["id"] == 0 and track["age_s"] < _SUDDEN_S
+            is_believed = is_believed and (chance >= _SUDDEN_BAR or not is_sudden)
         if not _is_in_zone(track, figure, zone):
             track["reported_s"] = 0.0
         elif is_believed:
@@ -87,8 +103,8 @@ def rank(tracks: Array, figure: Any, chances: Array, camera_is_still: bool, came
 @kernel
 def choose(
     tracks: Array, originals: Array, max_people: int, last_id: int, slots: Array, labels: Array
-) -> tuple[int, int]:
-    """Pick the people to report by rank, and return their number and the last id given out.
+) -> tuple[int, int, int]:
+    """Pick the people to report by rank. Returns their number, the last id given out, and the end of the used slots.
 
     `slots` gets their slots, in the order of their candidates, and `labels` what each value of the person map becomes.
     """
@@ -96,7 +112,7 @@ def choose(
         labels[label] = 0
     for _ in range(max_people):
         best = 0
-        for slot in range(SLOTS):
+        for slot in range(len(tracks)):
             if tracks[slot]["rank"] > tracks[best]["rank"]:
                 best = slot
         if tracks[best]["rank"] == 0:
@@ -115,4 +131,7 @@ def choose(
             labels[label] = count
     for candidate in range(len(originals)):
         labels[candidate + 1] = labels[originals[candidate] + 1]
-    return count, last_id
+    used = len(tracks)
+    while used and tracks[used - 1]["frames"] == 0:
+        used -= 1
+    return count, last_id, used
