@@ -10,7 +10,7 @@ from bodyforest.gestures.forest import Listener
 from bodyforest.gestures.snapshots import FACTS, ROWS, Ground, put_hand, snapshot
 from bodyforest.gestures.ticks import Ticker
 from bodyforest.tracking.camera_view import step_of
-from bodyforest.tracking.state import JOINT_COUNT
+from bodyforest.tracking.state import JOINT_COUNT, PELVIS
 from bodyforest.tracking.vectors import Array
 from bodyforest_models.file import load_gesture_model
 from bodyforest_models.gestures import KNOWN_POSTURES, GestureModel
@@ -20,6 +20,7 @@ from bodyforest_protocol import HAND_JOINTS, Event, InputError, Person, Result, 
 Gestures = bool | str | Path | GestureModel
 
 MAX_HIDDEN_S = 1.5  # someone who was not seen for longer starts afresh
+_SAME_PERSON_M = 1.2
 _SURE_POSTURE, _KEPT_POSTURE = 0.6, 0.3  # the chance from which a posture is named, and down to which it stays
 
 
@@ -27,13 +28,14 @@ class _Followed:
     """What is remembered of one person."""
 
     def __init__(self, models: Sequence[GestureModel], time_s: float, first: Array) -> None:
-        self.ticker, self.posture = Ticker(time_s, first), "unknown"
-        self._listeners, self._before = [Listener(model) for model in models], first
+        self.posture, self.seen_s, self.snapshot = "unknown", time_s, first
+        self._ticker, self._before = Ticker(time_s, first), first
+        self._listeners = [Listener(model) for model in models]
         self._posture_chances = self._listeners[-1].chances[-len(KNOWN_POSTURES) :]
 
-    def hear(self, time_s: float, now: Array) -> Iterator[tuple[Listener, int]]:
-        """Take in a frame's snapshot, and give the events that it ends."""
-        for tick in self.ticker.ticks(time_s, now):
+    def hear(self, time_s: float) -> Iterator[tuple[Listener, int]]:
+        """Take `snapshot` to be of this time, and give the events that it ends."""
+        for tick in self._ticker.ticks(time_s, self.snapshot):
             for listener in self._listeners:
                 if (event := listener.hear(self._before, tick)) >= 0:
                     yield listener, event
@@ -66,27 +68,38 @@ class Recogniser:
         self._ground = Ground()
         self._clock_s, self._timestamp, self._events = 0.0, math.inf, 0
 
-    def update(self, result: Result) -> Result:
-        """Fill in a result that nobody else holds yet. It is changed in place: copies would cost as much as the rest."""
+    def update(self, result: Result) -> None:
+        """Fill in a result that nobody else holds yet. Copying it would cost as much as all the rest."""
         self._clock_s += step_of(result.timestamp - self._timestamp)
         self._timestamp, now_s, first = result.timestamp, self._clock_s, self._models[0]
-        self._people = {key: one for key, one in self._people.items() if now_s - one.ticker.time_s <= MAX_HIDDEN_S}
+        self._people = {key: one for key, one in self._people.items() if now_s - one.seen_s <= MAX_HIDDEN_S}
         self._ground.update(result)
-        events = []
         for person in result.people:
             rows = snapshot(person, self._ground, result.hands if first.has_hands else ())
             if person.id not in self._people:
-                self._people[person.id] = _Followed(self._models, now_s, rows)
+                self._people[person.id] = self._lost_near(person, result) or _Followed(self._models, now_s, rows)
             followed = self._people[person.id]
-            for listener, index in followed.hear(now_s, rows):
+            followed.seen_s, followed.snapshot = now_s, rows
+        events = []
+        for person_id, followed in self._people.items():  # the hidden hold still, so a fall behind a table is told
+            for listener, index in followed.hear(now_s):
                 name, chance = listener.model.events[index], listener.chances.item(1 + index)
                 if listener.model is first or name not in first.events:
                     self._events += 1
-                    events.append(Event(name, person.id, min(chance, 1.0), result.timestamp, self._events))
-            object.__setattr__(person, "posture", followed.posture)
+                    events.append(Event(name, person_id, min(chance, 1.0), result.timestamp, self._events))
+        for person in result.people:
+            object.__setattr__(person, "posture", self._people[person.id].posture)
         object.__setattr__(result, "events", tuple(events))
         object.__setattr__(result, "tracks_gestures", True)
-        return result
+
+    def _lost_near(self, newcomer: Person, result: Result) -> _Followed | None:
+        """Someone who has just vanished where a new id appears, as one who falls may. They are taken off the list."""
+        present, place_m = {person.id for person in result.people}, newcomer.positions[PELVIS]
+        apart_m = {
+            key: math.dist(one.snapshot[PELVIS], place_m) for key, one in self._people.items() if key not in present
+        }
+        nearest = min(apart_m, key=apart_m.__getitem__, default=None)
+        return self._people.pop(nearest) if nearest is not None and apart_m[nearest] < _SAME_PERSON_M else None
 
     def _compile_kernels(self) -> None:
         """So that the first person to come does not wait for them."""

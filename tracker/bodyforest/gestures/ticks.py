@@ -10,17 +10,17 @@ class Ticker:
     """Resamples one person's snapshots. The first is a tick."""
 
     def __init__(self, time_s: float, snapshot: Array) -> None:
-        self.time_s, self._snapshot, self._due_s = time_s, snapshot, time_s
+        self._time_s, self._snapshot, self._due_s = time_s, snapshot, time_s
 
     def ticks(self, time_s: float, snapshot: Array) -> list[Array]:
         """The snapshots of the ticks since the last frame, up to this one."""
         ticks = []
         while self._due_s < time_s - _NEAR_S:
-            share = (self._due_s - self.time_s) / (time_s - self.time_s)
+            share = (self._due_s - self._time_s) / (time_s - self._time_s)
             ticks.append(self._snapshot + share * (snapshot - self._snapshot))
             self._due_s += TICK_S
         if self._due_s <= time_s + _NEAR_S:
             ticks.append(snapshot)
             self._due_s = time_s + TICK_S
-        self.time_s, self._snapshot = time_s, snapshot
+        self._time_s, self._snapshot = time_s, snapshot
         return ticks

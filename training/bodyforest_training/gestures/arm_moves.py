@@ -92,7 +92,7 @@ def wave(script: Script) -> float:
     for stroke in range(strokes):
         path.to(centre, beat_s / 2)
         path.to(centre + swing * (-1) ** (stroke + 1) * u(0.7, 1.2) - droop + _off(dice, 0.01), beat_s / 2)
-    script.cues.append(Cue("wave", start_s + 1.5 * beat_s, start_s + 3 * beat_s, (strokes - 3) * beat_s))
+    script.cues.append(Cue("wave", start_s + 2 * beat_s, start_s + 3 * beat_s, (strokes - 3) * beat_s))
     return path.finish(_some_arms(dice, 0.1), elbow_out=u(0, 0.7))
 
 
@@ -267,6 +267,6 @@ ORDINARY: dict[ArmMove, float] = {
     _touch: 2,
     _hold_thing: 1.5,
     talk: 4,
-    _throw: 1,
+    _throw: 1.5,
     _knock: 1,
 }

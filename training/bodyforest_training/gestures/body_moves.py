@@ -142,9 +142,14 @@ def lunge(script: Script) -> Place:
     pose, front = _swing_arms(trunk(u(0, 25), u(-5, 20)), dice, u(-10, 30), u(10, 80)), u(35, 90)
     set_leg(pose, 0, front, front * u(0.85, 1.2), u(0, 12))
     set_leg(pose, rig.RIGHT, u(-35, -8), max(front * u(0.3, 1.0) - 15, 0), u(0, 10))
-    script.key(_either_way(pose, dice), u(0.6, 1.2), "standing", "crouching")
+    stepping, flip = standing(dice), rig.mirrored if dice.chance(0.5) else np.copy
+    set_leg(stepping, 0, u(20, 55), u(45, 80))
+    set_leg(stepping, rig.RIGHT, u(-15, 0), u(0, 12))
+    script.key(flip(stepping), u(0.3, 0.6), "standing")
+    script.key(flip(pose), u(0.35, 0.8), "standing", "crouching")
     script.hold(u(0.05, 0.8))
-    script.key(standing(dice), u(0.6, 1.2), "standing")
+    script.key(flip(stepping), u(0.3, 0.7), "standing")
+    script.key(standing(dice), u(0.25, 0.6), "standing")
     return "feet"
 
 
@@ -346,7 +351,7 @@ def fall(script: Script) -> Place:
 #: The moves that can be made from each place, with how often each is drawn.
 MOVES: dict[Place, dict[Move, float]] = {
     "feet": {
-        **{rest: 2, walk: 4, march: 2.5, bend: 1.5, lunge: 0.7, squat: 3, jump: 1.7, kick: 1.7, sit_down: 3},
+        **{rest: 2, walk: 4, march: 2.5, bend: 1.5, lunge: 1.2, squat: 3, jump: 1.7, kick: 1.7, sit_down: 3},
         **{kneel: 0.7, sit_on_floor: 1, lie_down: 1.2, go_to_bed: 0.8, fall: 3.5},
     },
     "seat": {shift_on_seat: 2, stand_up: 5, go_to_bed: 1, fall: 0.5},

@@ -23,7 +23,7 @@ from bodyforest_training.gestures.skeletons import draw_skeleton, world_joints
 from bodyforest_training.gestures.stories import draw_story
 from bodyforest_training.synthesis.dice import Dice
 from bodyforest_training.synthesis.geometry import Array
-from bodyforest_training.synthesis.motions import Motions, _bvh_files as bvh_files, load_motions
+from bodyforest_training.synthesis.motions import Motions, bvh_files, load_motions
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +107,7 @@ def learn(recipe: BuiltInRecipe, joints_m: Array, events: Array, postures: Array
 
     def draw(count: int) -> Runs:
         chosen = random.integers(len(joints_m), size=count)
-        snapshots = np.array([tracked(joints_m[story].astype(np.float32), random) for story in chosen])
+        snapshots = np.array([tracked(joints_m[story], random) for story in chosen])
         right = events[chosen]
         right[..., 0] |= right[..., _COLUMNS["kick"]] & (snapshots[:, :, FACTS, 2] == 0)
         return Runs(np.array([read_ticks(one, BODY_INPUTS) for one in snapshots]), right, postures[chosen])

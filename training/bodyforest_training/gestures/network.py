@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -48,6 +49,16 @@ class Runs(NamedTuple):
     postures: Array  # (runs, ticks, postures or 0), likewise
 
 
+@cache
+def _span_shares(spans: tuple[int, ...], length: int) -> Tensor:
+    """(tick, span, tick): how much each tick counts in each span before each tick."""
+    edges, ticks = torch.tensor(spans), torch.arange(length)
+    newest, oldest = (ticks[:, None] - edges[:-1])[..., None], (ticks[:, None] - edges[1:] + 1)[..., None]
+    counts = ((oldest <= ticks) & (ticks <= newest)).float()
+    counts[..., 0] += edges.diff() - counts.sum(2)  # the first tick stands for all before it
+    return counts / edges.diff()[:, None]
+
+
 class Network(nn.Module):
     def __init__(self, recipe: NetworkRecipe, sample: Runs) -> None:
         """`sample` gives the numbers of inputs and scores, and the inputs' usual size."""
@@ -66,8 +77,9 @@ class Network(nn.Module):
         """The scores at some (runs, n) ticks of (runs, ticks, inputs)."""
         recipe, (runs, length, _) = self.recipe, inputs.shape
         channels = self.second(self.first((inputs - self.means) / self.spreads).relu()).relu()
-        means = self._span_shares(length)[ticks].flatten(1, 2) @ channels
-        lefts = self.splits(self.dropout(means.view(runs * ticks.shape[1], -1))).sigmoid().T.contiguous()
+        means = _span_shares(recipe.spans, length)[ticks].flatten(1, 2) @ channels
+        means = means.view(*ticks.shape, -1) * self.dropout(torch.ones(runs, 1, self.splits.in_features))
+        lefts = self.splits(means.flatten(0, 1)).sigmoid().T.contiguous()
         lefts = lefts.view(recipe.trees, -1, lefts.shape[1])
         reach = torch.ones_like(lefts[:, :1])
         for level in range(recipe.depth):
@@ -78,14 +90,6 @@ class Network(nn.Module):
     def _leaf_scores(self) -> Tensor:
         """Scaled so that they learn as fast as the layers do."""
         return 8 * self.leaves
-
-    def _span_shares(self, length: int) -> Tensor:
-        """(tick, span, tick): how much each tick counts in each span before each tick."""
-        edges, ticks = torch.tensor(self.recipe.spans), torch.arange(length)
-        newest, oldest = (ticks[:, None] - edges[:-1])[..., None], (ticks[:, None] - edges[1:] + 1)[..., None]
-        counts = ((oldest <= ticks) & (ticks <= newest)).float()
-        counts[..., 0] += edges.diff() - counts.sum(2)  # the first tick stands for all before it
-        return counts / edges.diff()[:, None]
 
     def loss(self, runs: Runs, random: np.random.Generator) -> Tensor:
         """Minus the log of the chance of a right answer, at ticks drawn with a leaning to where an event is due."""

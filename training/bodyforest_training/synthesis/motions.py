@@ -42,7 +42,7 @@ class Motions:
 def load_motions(path: Path) -> Motions:
     """Raises InputError for a path with no BVH file, and for a file that is damaged or has another skeleton."""
     hashed = hashlib.sha256(f"{_RETARGETING_VERSION}".encode())
-    for name, content in _bvh_files(path):
+    for name, content in bvh_files(path):
         hashed.update(f"{name} {len(content)}".encode() + content)
     digest = hashed.hexdigest()[:16]
     return Motions(digest, **cached(f"motions-{digest}", lambda: _bake(path)))
@@ -52,7 +52,7 @@ def _is_bvh(name: str) -> bool:
     return name.lower().endswith(".bvh") and not name.startswith(".")  # macOS adds a "._" twin of each file
 
 
-def _bvh_files(path: Path) -> Iterator[tuple[str, bytes]]:
+def bvh_files(path: Path) -> Iterator[tuple[str, bytes]]:
     """Each file's name and content, in an order that is the same for a folder and for a zip of it."""
     try:
         if path.is_dir() or _is_bvh(path.name):
@@ -144,7 +144,7 @@ def _shares(limbs: Array, performers: Array) -> Array:
 def _bake(path: Path) -> dict[str, Array]:
     poses, headings, limbs, performers = [], [], [], []
     axes = {rig.UPPER_ARM: (1, 0, 0), rig.FOREARM: (1, 0, 0), rig.THIGH: (0, 1, 0), rig.SHIN: (0, 1, 0)}
-    for name, content in _bvh_files(path):
+    for name, content in bvh_files(path):
         bones = _world_rotations(name, content)
         pose, heading = _retarget(bones)
         unturn = Rotation.from_rotvec(np.outer(-heading, [0, 1, 0]))
