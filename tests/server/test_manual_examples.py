@@ -12,6 +12,7 @@ EXAMPLES = {
     for page in (
         "cameras.md",
         "outputs.md",
+        "gestures.md",
         "games-and-robots.md",
         "python-api.md",
         "robots.md",
