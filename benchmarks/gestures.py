@@ -117,7 +117,11 @@ def score_script(part: str, results: Sequence[Result], script: Script, tally: Ta
 def figures(tally: Tally) -> Iterator[Figure]:
     if falls_s := tally["fall_s"]:
         share = np.mean(np.less_equal(falls_s, 1.5))
-        yield f"falls told within 1.5 s, of {len(falls_s)}", f"{share:.1%}, median {np.median(falls_s):.2f} s", share >= 0.95
+        yield (
+            f"falls told within 1.5 s, of {len(falls_s)}",
+            f"{share:.1%}, median {np.median(falls_s):.2f} s",
+            share >= 0.95,
+        )
     if pairs := tally["postures"]:
         share = np.mean([true == told for true, told in pairs])
         yield f"postures right, of {len(pairs)} frames", f"{share:.1%}", share >= 0.95
@@ -144,7 +148,9 @@ def main() -> int:
     parser.add_argument("--gestures", default="gestures", help="a gesture model's file")
     parser.add_argument("--sequences", type=int, default=40, help="of each part")
     parser.add_argument("--fps", type=float, default=30)
-    parser.add_argument("--parts", nargs="+", choices=["falls", "stories", "talk"], default=["falls", "stories", "talk"])
+    parser.add_argument(
+        "--parts", nargs="+", choices=["falls", "stories", "talk"], default=["falls", "stories", "talk"]
+    )
     args = parser.parse_args()
     tracker, recogniser = Tracker(args.model, args.backend), Recogniser(load_gesture_model(args.gestures))
     tally: Tally = defaultdict(list)

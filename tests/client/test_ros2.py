@@ -215,7 +215,9 @@ def test_postures_are_rep_155s_and_each_event_is_a_message():
     events = (Event("fall", 3, 0.75, 0.0, 1), Event('"hé"', 4, 0.5, 0.0, 2))
     seen = replace(result(replace(person(3), posture="lying")), events=events, tracks_gestures=True)
     assert published(seen)["/humans/bodies/bstrea3/posture"].posture == 4  # LAYING
-    assert [json.loads(one.fields["data"]) for one in bodies.messages(FRAME, seen, HEADER) if "events" in one.topic] == [
+    assert [
+        json.loads(one.fields["data"]) for one in bodies.messages(FRAME, seen, HEADER) if "events" in one.topic
+    ] == [
         {"stamp": HEADER["stamp"], "number": 1, "body": "bstrea3", "name": "fall", "confidence": 0.75},
         {"stamp": HEADER["stamp"], "number": 2, "body": "bstrea4", "name": '"hé"', "confidence": 0.5},
     ]

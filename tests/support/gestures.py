@@ -16,7 +16,7 @@ def acted(script, fps=FPS):
 
 
 def puppet_swipe(side, towards, fps=30, size=1.0, heading_deg=0):
-    """Bodies that raise a straight arm, sweep it round and lower it; and when the sweep ends. No trainer makes these."""
+    """Bodies that raise a straight arm, sweep it round and lower it; and when the sweep ends."""
     way, is_left = (1 if towards == "left" else -1), side == "left"
     outer_deg, inner_deg = 30, 135  # from straight out to the side
     first, last = (inner_deg, outer_deg) if (way > 0) == is_left else (outer_deg, inner_deg)

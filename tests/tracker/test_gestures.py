@@ -43,7 +43,8 @@ def test_a_swipe_is_named_by_the_persons_own_side_for_any_hand_build_heading_and
 
 
 @pytest.mark.parametrize(
-    "move", [*arm_moves.GESTURES, *(getattr(body_moves, name) for name in ("squat", "jump", "kick", "sit_down", "fall"))]
+    "move",
+    [*arm_moves.GESTURES, *(getattr(body_moves, name) for name in ("squat", "jump", "kick", "sit_down", "fall"))],
 )
 def test_one_gesture_gives_one_event(move):
     scripts = [script_of(move, seed) for seed in range(5)]

@@ -47,7 +47,9 @@ def test_the_kernels_give_the_chances_that_pytorch_does():
     scores = network.eval()(torch.from_numpy(inputs), torch.arange(len(snapshots))[None])[0].detach()
     expected = torch.cat([part.softmax(1) for part in scores.tensor_split([events.shape[2]], 1)], 1).numpy()
     shipped = load_gesture_model("gestures")
-    listener = Listener(network.export(events=shipped.events, pauses_s=shipped.pauses_s, has_postures=True, has_hands=False))
+    listener = Listener(
+        network.export(events=shipped.events, pauses_s=shipped.pauses_s, has_postures=True, has_hands=False)
+    )
     for tick, now in enumerate(snapshots):
         listener.hear(snapshots[max(tick - 1, 0)], now)
         np.testing.assert_allclose(listener.chances, expected[max(tick - 1, 0) : tick + 1].mean(0), atol=1e-4)

@@ -20,7 +20,15 @@ Hands = bool | str | Path | Pair | Backend
 
 
 class Stream:
-    def __init__(self, model: AnyModel, backend: str | Backend, threads: int, settings: Settings, hands: Hands, gestures: Gestures) -> None:
+    def __init__(
+        self,
+        model: AnyModel,
+        backend: str | Backend,
+        threads: int,
+        settings: Settings,
+        hands: Hands,
+        gestures: Gestures,
+    ) -> None:
         self._model, self._threads, self._settings = model, threads, settings
         #: The model's labels and joints. The default model's file is not read for a back end of the user's own.
         self.schema = BODY if model == "default" else self.model.schema

@@ -60,7 +60,7 @@ class Recogniser:
 
     def __init__(self, model: GestureModel) -> None:
         self._models = [model] if model.has_postures else [model, load_gesture_model(GESTURE_MODEL)]
-        self._compile_kernels()
+        self._is_compiled = False
         self.reset()
 
     def reset(self) -> None:
@@ -70,6 +70,8 @@ class Recogniser:
 
     def update(self, result: Result) -> None:
         """Fill in a result that nobody else holds yet. Copying it would cost as much as all the rest."""
+        if not self._is_compiled:
+            self._compile_kernels()
         self._clock_s += step_of(result.timestamp - self._timestamp)
         self._timestamp, now_s, first = result.timestamp, self._clock_s, self._models[0]
         self._people = {key: one for key, one in self._people.items() if now_s - one.seen_s <= MAX_HIDDEN_S}
@@ -102,7 +104,8 @@ class Recogniser:
         return self._people.pop(nearest) if nearest is not None and apart_m[nearest] < _SAME_PERSON_M else None
 
     def _compile_kernels(self) -> None:
-        """So that the first person to come does not wait for them."""
+        """With the first frame, so that no frame in mid-stream waits for them."""
+        self._is_compiled = True
         points, numbers = np.zeros((JOINT_COUNT, 3), np.float32), np.zeros(JOINT_COUNT, np.float32)
         rows = snapshot(Person(0, 0.0, points, points, points, numbers, numbers > 0), Ground(), ())
         Listener(self._models[0]).hear(rows, rows)

@@ -38,7 +38,9 @@ def _some_arms(dice: Dice, both: float) -> tuple[int, ...]:
 class _Path:
     """The places of a wrist in time. The arm is first raised to `start_m`."""
 
-    def __init__(self, script: Script, start_m: Array, pause_s: float | None = None, raise_s: float | None = None) -> None:
+    def __init__(
+        self, script: Script, start_m: Array, pause_s: float | None = None, raise_s: float | None = None
+    ) -> None:
         self._script, dice = script, script.dice
         self._entry_s = script.now_s, script.now_s + (raise_s or dice.uniform(0.35, 0.8))
         self.now_s = self._entry_s[1] + (_pause_s(dice) if pause_s is None else pause_s)
@@ -68,7 +70,12 @@ class _Path:
 
 def swipe(script: Script) -> float:
     dice, u = script.dice, script.dice.uniform
-    height_m, side, is_inward, took_s = u(-0.25, 0.2), dice.choice(_BOTH), dice.chance(0.5), dice.log_uniform(0.25, 0.75)
+    height_m, side, is_inward, took_s = (
+        u(-0.25, 0.2),
+        dice.choice(_BOTH),
+        dice.chance(0.5),
+        dice.log_uniform(0.25, 0.75),
+    )
     outer = np.array([u(0.33, 0.66), height_m + dice.spread(0.08), u(0.12, 0.45)])
     inner = np.array([min(u(-0.33, 0.03), outer[0] - 0.4), height_m + dice.spread(0.08), u(0.12, 0.42)])
     middle = np.array([(outer[0] + inner[0]) / 2, height_m + u(-0.02, 0.13), u(0.28, 0.52)])
@@ -101,11 +108,11 @@ def clap(script: Script) -> float:
     shut, claps = _within(dice, (0.02, -0.28, 0.18), (0.075, 0.1, 0.4)), dice.randint(2, 8)
     gap_m = dice.log_uniform(0.025, 0.2)
     beat_s = u(0.2, 0.36) + gap_m * u(0, 1.5)
-    path = _Path(script, shut + (u(0.06, 0.3), -u(0, 0.12), 0), _pause_s(dice, 0.2), u(0.25, 0.55))
+    path = _Path(script, np.add(shut, (u(0.06, 0.3), -u(0, 0.12), 0)), _pause_s(dice, 0.2), u(0.25, 0.55))
     path.to(shut, u(0.1, 0.22))
     first_s = path.now_s
     for _ in range(claps - 1):
-        path.to(shut + (gap_m * u(0.7, 1.2), dice.gauss(0, 0.01), 0), 0.6 * beat_s)
+        path.to(np.add(shut, (gap_m * u(0.7, 1.2), dice.gauss(0, 0.01), 0)), 0.6 * beat_s)
         path.to(shut + _off(dice, 0.006), 0.4 * beat_s)
     script.cues.append(Cue("clap", first_s, first_s + beat_s, (claps - 2) * beat_s))
     return path.finish(_BOTH)
@@ -120,7 +127,7 @@ def push(script: Script) -> float:
     script.cues.append(Cue("push", path.now_s - 0.15, path.now_s))
     path.stay(u(0.02, 0.6) + 0.25 * (len(sides) == 1))
     if dice.chance(0.5):
-        path.to(near + (0, -0.05, 0.05), u(0.3, 0.7))
+        path.to(near - (0, 0.05, -0.05), u(0.3, 0.7))
     return path.finish(sides)
 
 
@@ -241,9 +248,11 @@ def _throw(script: Script) -> float:
     """Over or under the shoulder."""
     dice, u = script.dice, script.dice.uniform
     is_over = dice.chance(0.6)
-    path = _Path(script, _within(dice, (0.2, 0.1, -0.15), (0.4, 0.35, 0.1)) - (0, 0.65 * (not is_over), 0), u(-0.1, 0.1))
+    path = _Path(
+        script, _within(dice, (0.2, 0.1, -0.15), (0.4, 0.35, 0.1)) - (0, 0.65 * (not is_over), 0), u(-0.1, 0.1)
+    )
     path.to(_within(dice, (0.1, 0.1, 0.3), (0.3, 0.35, 0.45)) - (0, 0.6 * (not is_over), 0), u(0.15, 0.35))
-    path.to(_within(dice, (-0.05, -0.4, 0.3), (0.2, -0.15, 0.5)) + (0, 0.3 * (not is_over), 0), u(0.12, 0.3))
+    path.to(_within(dice, (-0.05, -0.4, 0.3), (0.2, -0.15, 0.5)) - (0, -0.3 * (not is_over), 0), u(0.12, 0.3))
     return path.finish((dice.choice(_BOTH),))
 
 

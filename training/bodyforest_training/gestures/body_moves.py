@@ -205,7 +205,9 @@ def kick(script: Script) -> Place:
     def key(seconds: float, forward: float, knee: float, effort: float) -> None:
         pose = trunk(-effort * u(0, 20), u(0, 15), dice.gauss(0, 12), is_sideways * effort * u(5, 35))
         set_leg(pose, rig.RIGHT, u(3, 14), u(5, 25), u(-4, 5))
-        set_leg(pose, 0, forward * (1 - 0.7 * is_sideways), knee, is_sideways * 0.85 * max(forward, 0) + u(-5, 8), 0, 20)
+        set_leg(
+            pose, 0, forward * (1 - 0.7 * is_sideways), knee, is_sideways * 0.85 * max(forward, 0) + u(-5, 8), 0, 20
+        )
         script.key(flip(_swing_arms(pose, dice, u(-20, 40), u(15, 110), u(8, 45))), seconds, "standing")
 
     key(u(0.25, 0.55), u(-30, -5) if dice.chance(0.45) else height * u(0.6, 1), u(60, 115), 0.3)

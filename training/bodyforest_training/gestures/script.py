@@ -73,7 +73,9 @@ class Script:
     def perform(self, times_s: Array) -> tuple[Array, Array]:
         """The pose and the lift at each time."""
         key_times_s = np.array([key.time_s for key in self.keys])
-        turns = Rotation.from_rotvec(np.concatenate([key.pose for key in self.keys])).as_quat().reshape(-1, rig.BONES, 4)
+        turns = (
+            Rotation.from_rotvec(np.concatenate([key.pose for key in self.keys])).as_quat().reshape(-1, rig.BONES, 4)
+        )
         headings = Rotation.from_rotvec(np.outer([key.heading for key in self.keys], (0, 1, 0)))
         turns[:, rig.PELVIS] = (headings * Rotation.from_quat(turns[:, rig.PELVIS])).as_quat()
         turns[1:] *= np.where((turns[1:] * turns[:-1]).sum(axis=2, keepdims=True) < 0, -1, 1).cumprod(axis=0)

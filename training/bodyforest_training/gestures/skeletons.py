@@ -9,10 +9,23 @@ from bodyforest_training.synthesis.dice import Dice
 from bodyforest_training.synthesis.geometry import Array
 
 # The means of the synthesiser's adults at a stature of 1.75 m. Limbs are the left ones.
-_TRUNK_OFFSETS_M = ((0, 0, 0), (0, 0.098, -0.029), (0, 0.154, 0.012), (0, 0.13, -0.01), (0, 0.19, 0.038), (0, 0.1, 0.03))
+_TRUNK_OFFSETS_M = (
+    (0, 0, 0),
+    (0, 0.098, -0.029),
+    (0, 0.154, 0.012),
+    (0, 0.13, -0.01),
+    (0, 0.19, 0.038),
+    (0, 0.1, 0.03),
+)
 _ARM_OFFSETS_M = ((0.024, 0.112, 0.051), (0.157, -0.022, 0), (0.288, 0, 0), (0.248, 0, 0), (0.093, 0, 0))
 _LEG_OFFSETS_M = ((0.095, 0, 0), (0, -0.402, 0), (0, -0.445, 0), (0.012, -0.053, 0.142))
-_JOINTS_ON_BONES_M = {1: (0, 0.023, 0.06), 2: (0, 0.166, 0.042), 3: (0, 0.042, 0.015), 7: (0.06, 0, 0), 15: (-0.06, 0, 0)}
+_JOINTS_ON_BONES_M = {
+    1: (0, 0.023, 0.06),
+    2: (0, 0.166, 0.042),
+    3: (0, 0.042, 0.015),
+    7: (0.06, 0, 0),
+    15: (-0.06, 0, 0),
+}
 _VOLUMES = (
     (rig.PELVIS, 0, 0, 0.022, 0.187, 0.15, 0.121),
     (rig.LOWER_BACK, 0, 0, 0.059, 0.167, 0.15, 0.118),

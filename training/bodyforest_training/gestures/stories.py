@@ -54,7 +54,9 @@ def _replay(script: Script, motions: Motions) -> None:
         turn_deg = way * float(np.degrees(motions.headings[frame] - motions.headings[max(frame - 1, first)]))
         is_upright = pose[[rig.SHIN, rig.SHIN + rig.RIGHT], 0].min() < 0.7 and abs(pose[rig.PELVIS, 0]) < 1
         postures = ("standing",) if is_upright else ()
-        script.key(pose if way > 0 else rig.mirrored(pose), step_s if frame > first else 1, *postures, turn_deg=turn_deg)
+        script.key(
+            pose if way > 0 else rig.mirrored(pose), step_s if frame > first else 1, *postures, turn_deg=turn_deg
+        )
     script.key(body_moves.standing(dice), 1, "standing")
 
 

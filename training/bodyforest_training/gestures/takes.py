@@ -25,14 +25,18 @@ log = logging.getLogger(__name__)
 
 MAX_TAKE_S, _MIN_TAKE_TICKS = 30, 6
 _WATCHED = joint_indices("pelvis", "head", "elbow", "wrist", "knee", "ankle")
-_LEAST_SPEED_M_S, _MOVING_SHARE = 0.15, 0.25  # a take's gesture lasts while its speed is above this share of its highest
+_LEAST_SPEED_M_S, _MOVING_SHARE = (
+    0.15,
+    0.25,
+)  # a take's gesture lasts while its speed is above this share of its highest
 _HAND_M = 0.1  # what a whole change of a hand's state or shape counts for
 
 
 class Take(NamedTuple):
     path: Path
     snapshots: Array
-    end: int  # the tick at which the movement is over
+    start: int  # the tick at which the movement begins
+    end: int  # and at which it is over
     has_hands: bool  # whether they were looked for
 
 
@@ -49,7 +53,9 @@ def find_takes(folder: Path) -> dict[str, list[Path]]:
         if (gestures[name] / "camera.json").exists():
             raise InputError(f"{gestures[name]} is a clip, not a folder of takes: lay them out as FOLDER/GESTURE/TAKE")
         if len(paths) < 2:
-            raise InputError(f"{gestures[name]} has {'one take' if paths else 'no takes'}; a gesture needs at least two")
+            raise InputError(
+                f"{gestures[name]} has {'one take' if paths else 'no takes'}; a gesture needs at least two"
+            )
     return takes
 
 
@@ -110,8 +116,8 @@ def take_of(path: Path, results: Iterable[Result]) -> Take:
     speeds_m_s = _speeds_m_s(snapshots)
     if speeds_m_s.max() < _LEAST_SPEED_M_S:
         raise InputError(f"nobody moves in {path}; a take starts at rest, and then shows the gesture")
-    end = np.flatnonzero(speeds_m_s >= _MOVING_SHARE * speeds_m_s.max())[-1]
-    return Take(path, snapshots, int(end) + 1, has_hands)
+    moving = np.flatnonzero(speeds_m_s >= _MOVING_SHARE * speeds_m_s.max())
+    return Take(path, snapshots, int(moving[0]) - 1, int(moving[-1]) + 1, has_hands)
 
 
 def _speeds_m_s(snapshots: Array) -> Array:

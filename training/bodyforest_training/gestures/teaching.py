@@ -11,7 +11,7 @@ import numpy as np
 
 from bodyforest.gestures.forest import Listener
 from bodyforest.gestures.inputs import read_ticks
-from bodyforest.gestures.snapshots import FACTS, FIRST_HAND
+from bodyforest.gestures.snapshots import FACTS, FIRST_HAND, UP
 from bodyforest.validation import within
 from bodyforest_models.gestures import BODY_INPUTS, HAND_INPUTS, TICK_S, GestureModel
 from bodyforest_protocol import InputError
@@ -31,6 +31,7 @@ _RUN_TICKS = 72
 _SMALL_TALKS, _SMALL_TALK_SHARE = 150, 0.12
 #: In ticks from a gesture's end: when its event is no mistake, and when it is due.
 _ALLOWED, _DUE = (-5, 12), (0, 5)
+_FOLLOWING_SHARE = 0.4
 _PAUSE_S = 0.3
 
 
@@ -48,13 +49,25 @@ def small_talks(count: int, seed: int) -> list[Array]:
 
 
 def _gesture_run(takes: Takes, random: Random) -> tuple[Array, Array]:
-    """The snapshots of one take made anew, and the right answers. It may follow any other."""
+    """The snapshots of one take made anew, often after the end of another, and the right answers."""
     groups, right = list(takes.values()), np.zeros((_RUN_TICKS, 1 + len(takes)), np.bool_)
     right[:, 0] = True
-    event, end = int(random.integers(len(groups))), int(random.integers(45, _RUN_TICKS - _DUE[1]))
-    rows = repaced(groups[event][random.integers(len(groups[event]))], _RUN_TICKS, end, random)
-    right[end + _ALLOWED[0] : end + _ALLOWED[1], 1 + event] = True
+
+    def draw_take() -> tuple[int, Take]:
+        event = int(random.integers(len(groups)))
+        return 1 + event, groups[event][random.integers(len(groups[event]))]
+
+    (column, take), last = draw_take(), _RUN_TICKS - _DUE[1]
+    end = int(random.integers(min(take.end - take.start + 8, last - 1), last))
+    rows, start = repaced(take, _RUN_TICKS, end, random)
+    right[max(end + _ALLOWED[0], 0) : end + _ALLOWED[1], column] = True
     right[end + _DUE[0] : end + _DUE[1], 0] = False
+    if start > 4 and random.random() < _FOLLOWING_SHARE:
+        (column, take), end = draw_take(), int(random.integers(start // 2, start))
+        earlier = repaced(take, start + 1, end, random)[0]
+        rows[:start, :UP] += earlier[:-1, :UP] - earlier[-1, :UP]
+        rows[:start, FIRST_HAND:] = earlier[:-1, FIRST_HAND:]
+        right[max(end + _ALLOWED[0], 0) : end + _ALLOWED[1], column] = True
     reshape(rows, random)
     return rows, right
 

@@ -48,4 +48,10 @@ def train_taught(
 
 def _row(name: str, called: Counter[str | None]) -> dict[str, Any]:
     others = ", ".join(f"{other} ({count})" for other, count in called.most_common() if other not in (name, None))
-    return {"gesture": name, "takes": called.total(), "right": called[name], "missed": called[None], "taken_for": others}
+    return {
+        "gesture": name,
+        "takes": called.total(),
+        "right": called[name],
+        "missed": called[None],
+        "taken_for": others,
+    }

@@ -11,10 +11,11 @@ from bodyforest_training.synthesis.geometry import Array
 K = dict(pace=0.18, warp=0.25, size=0.15, turn=0.12, wander=0.03, shake=1.0, tilt=0.08)
 
 
-def repaced(take: Take, ticks: int, end: int, random: Random) -> Array:
-    """`ticks` snapshots at an uneven pace, whose movement is over at the tick `end`."""
+def repaced(take: Take, ticks: int, end: int, random: Random) -> tuple[Array, int]:
+    """`ticks` snapshots at an uneven pace, whose movement is over at the tick `end`; and how many come before it."""
     places = np.exp(random.normal(0, K["pace"]) + K["warp"] * drift(random, ticks, 5)[:, 0, 0]).cumsum()
-    return resampled(take.snapshots, places - places[end] + take.end)
+    places += take.end - places[end]
+    return resampled(take.snapshots, places), int(np.searchsorted(places, take.start))
 
 
 def reshape(rows: Array, random: Random) -> None:
