@@ -91,9 +91,13 @@ def _plain(value: Any) -> Any:
     return value.__array__().tolist() if hasattr(value, "__array__") else repr(value)
 
 
-@cache
-def keys_of(kind: Any, without: frozenset[str] = frozenset(), noun: str = "key") -> Keys:
+def keys_of(kind: type, without: frozenset[str] = frozenset(), noun: str = "key") -> Keys:
     """The fields of a dataclass."""
+    return _keys_of(kind, without, noun)
+
+
+@cache
+def _keys_of(kind: Any, without: frozenset[str], noun: str) -> Keys:
     types, own = get_type_hints(kind, include_extras=True), [one for one in fields(kind) if one.name not in without]
     required = frozenset(one.name for one in own if one.default is MISSING and one.default_factory is MISSING)
     return Keys({one.name: types[one.name] for one in own}, required, noun)
@@ -101,4 +105,4 @@ def keys_of(kind: Any, without: frozenset[str] = frozenset(), noun: str = "key")
 
 def from_table[T](kind: type[T], table: Any, path: str = "", **given: Any) -> T:
     """Build a dataclass from a table, refusing unknown keys and wrong values. `given` supplies other fields."""
-    return kind(**keys_of(kind, frozenset(given)).check(table, path), **given)  # type: ignore[arg-type]
+    return kind(**keys_of(kind, frozenset(given)).check(table, path), **given)
