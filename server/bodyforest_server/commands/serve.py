@@ -94,7 +94,7 @@ def serve(
     """Serve body tracking over gRPC: for clients' frames, and for cameras of its own."""
     import asyncio
 
-    from bodyforest.outputs.stage import require_body
+    from bodyforest.outputs.avatar_frame import require_body
     from bodyforest_models import load_model
     from bodyforest_protocol import InputError
     from bodyforest_protocol.addresses import Address

@@ -1,6 +1,6 @@
 """A humanoid avatar: its bones at rest, and a person's pose as their local positions and rotations.
 
-Everything is on the stage, where an avatar at rest is in a T-pose that faces +z, with its left at +x.
+Everything is in the avatar frame, where an avatar at rest is in a T-pose that faces +z, with its left at +x.
 Bones have the names of Unity's HumanBodyBones.
 """
 
@@ -45,7 +45,7 @@ class Bone(NamedTuple):
     """A bone at rest. An avatar may have nodes that are no bones, above the hips or between two bones."""
 
     parent: str | None  # the nearest bone above it
-    above: Array  # 4x4, from the node directly above it to the stage
+    above: Array  # 4x4, from the node directly above it to the avatar frame
     local: Array  # 4x4, from the bone to that node
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
-from bodyforest.outputs.stage import Stage, ground_under, pose_matrix, require_body, turns_from_wrist
+from bodyforest.outputs.avatar_frame import AvatarFrame, ground_under, pose_matrix, require_body, turns_from_wrist
 from bodyforest_protocol import HAND_JOINTS, JOINTS, Person, Result
 from bodyforest_protocol.addresses import Address
 from bodyforest_protocol.hand import HAND_SIDES
@@ -21,7 +21,7 @@ from bodyforest_server.osc.vrm import read_vrm
 PATIENCE_S = 2.0
 
 _LEGS = [[JOINTS.index(f"{side}_{joint}") for joint in ("hip", "knee", "ankle")] for side in ("left", "right")]
-# Unity's frame is the stage's mirrored in x. A mirror also reverses each turn, so quaternions negate y and z.
+# Unity's frame is the avatar frame mirrored in x. A mirror also reverses each turn, so quaternions negate y and z.
 _TO_UNITY = np.array([-1, 1, 1, 1, -1, -1, 1])
 
 
@@ -73,14 +73,14 @@ class VmcSender:
         return person
 
     def _bones(self, person: Person, result: Result) -> Iterator[Message]:
-        stage = Stage.under(self._pose, self._plane)
-        turns = stage.rotations(person.orientations)
+        space = AvatarFrame.under(self._pose, self._plane)
+        turns = space.rotations(person.orientations)
         if result.tracks_hands:
             hands = (
                 turns[JOINTS.index(f"{side}_wrist")] * self._finger_turns(person, side, result) for side in HAND_SIDES
             )
             turns = Rotation.concatenate([turns, *hands])
-        rows = self._avatar.pose(turns, self._pelvis_m(person, stage))
+        rows = self._avatar.pose(turns, self._pelvis_m(person, space))
         yield "/VMC/Ext/Root/Pos", ["root", 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0]
         for name, row in zip(self._avatar.names, (rows * _TO_UNITY).tolist(), strict=True):
             yield "/VMC/Ext/Bone/Pos", [name, *row]
@@ -92,9 +92,9 @@ class VmcSender:
             return self._fingers[side][0]
         return Rotation.identity(len(HAND_JOINTS))
 
-    def _pelvis_m(self, person: Person, stage: Stage) -> NDArray[np.float64]:
+    def _pelvis_m(self, person: Person, space: AvatarFrame) -> NDArray[np.float64]:
         """Scaled from the person's legs to the avatar's, so that its feet reach the floor when theirs do."""
-        positions_m = stage.positions(person.positions)
-        origin_m = stage.positions(self._home_m)
+        positions_m = space.positions(person.positions)
+        origin_m = space.positions(self._home_m)
         origin_m[1] = 0 if self._plane else ground_under(positions_m)
         return np.asarray((positions_m[0] - origin_m) * self._avatar.leg_m / max(leg_length_m(positions_m[_LEGS]), 0.1))

@@ -46,7 +46,7 @@ def _bones(gltf: Any) -> dict[str, Bone]:
     bones: dict[str, Bone] = {}
 
     def visit(index: int) -> tuple[str | None, Array]:
-        """Add the bones down to this node. Returns the last of them, and the node's transform to the stage."""
+        """Add the bones down to this node. Returns the last of them, and the node's transform to the avatar frame."""
         parent, above = visit(parents[index]) if index in parents else (None, np.eye(4))
         local = _transform(nodes[index])
         if is_old:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
+from bodyforest.outputs.avatar_frame import AvatarFrame, ground_under, require_body
 from bodyforest.outputs.bvh_journal import Journal, JournalEncoder, Presence
 from bodyforest.outputs.bvh_skeleton import REST_FINGER_BONES_M, Skeleton, bone_lengths, unwound
-from bodyforest.outputs.stage import Stage, ground_under, require_body
 from bodyforest.outputs.writer import Write, finishing
 from bodyforest.saving import GrowingFile, growing_file, name_is_taken
 from bodyforest_protocol import HAND_JOINTS, JOINTS, Frame, InputError, Result, UnavailableError
@@ -109,9 +109,9 @@ def _check_names(path: Path, *, replace: bool) -> list[Path]:
 def _write_files(journal: Journal, path: Path, *, replace: bool) -> None:
     earlier = _check_names(path, replace=replace)
     main = max(journal.people, key=lambda person: person.count)
-    stage = Stage.under(journal.camera_to_world, journal.floor)
+    space = AvatarFrame.under(journal.camera_to_world, journal.floor)
     if journal.floor is None:
-        stage.shift_m[1] -= np.median(ground_under(stage.positions(journal.sample_m(main))))
+        space.shift_m[1] -= np.median(ground_under(space.positions(journal.sample_m(main))))
     written = set()
     with ExitStack() as files:
         for person in journal.people:
@@ -119,7 +119,7 @@ def _write_files(journal: Journal, path: Path, *, replace: bool) -> None:
             if person is not main:
                 slots = person.slots
                 target = path.with_stem(f"{path.stem}.person-{person.person_id}.from-{slots.start}")
-            _convert(journal, person, files.enter_context(atomic_path(target)), slots, stage)
+            _convert(journal, person, files.enter_context(atomic_path(target)), slots, space)
             written.add(target)
     for stale in set(earlier) - written:  # they would pass for people of this take
         stale.unlink()
@@ -128,14 +128,14 @@ def _write_files(journal: Journal, path: Path, *, replace: bool) -> None:
         log.info("%s holds person %d, who was seen most; %s holds the other %d", path, main.person_id, pattern, others)
 
 
-def _convert(journal: Journal, person: Presence, target: Path, slots: range, stage: Stage) -> None:
+def _convert(journal: Journal, person: Presence, target: Path, slots: range, space: AvatarFrame) -> None:
     """Write one person's file. A pose is held while its person is not seen."""
     skeleton = _skeleton_of(journal, person)
     with target.open("w", newline="\n") as file:
         file.write(skeleton.hierarchy())
         file.write(f"MOTION\nFrames: {len(slots)}\nFrame Time: {1 / journal.fps:.8f}\n")
         held, next_slot = "", slots.start
-        for slot, line in _motion_lines(journal, person, skeleton, stage):
+        for slot, line in _motion_lines(journal, person, skeleton, space):
             file.writelines(held or line for _ in range(next_slot, slot))
             held, next_slot = line, slot
         file.writelines(held for _ in range(next_slot, slots.stop))
@@ -160,13 +160,15 @@ def _held_fingers(turns: NDArray[np.float32], held: NDArray[np.float64]) -> dict
     return {(side, joint): Rotation.from_quat(filled[:, side, joint]) for side, joint in np.ndindex(held.shape[:2])}
 
 
-def _motion_lines(journal: Journal, person: Presence, skeleton: Skeleton, stage: Stage) -> Iterator[tuple[int, str]]:
+def _motion_lines(
+    journal: Journal, person: Presence, skeleton: Skeleton, space: AvatarFrame
+) -> Iterator[tuple[int, str]]:
     previous_deg = np.zeros((len(skeleton.nodes), 3))
     held = np.tile([0.0, 0.0, 0.0, 1.0], (len(HAND_SIDES), len(HAND_JOINTS), 1))
     line = " ".join(["%.3f"] * (3 + previous_deg.size)) + "\n"
     for chunk in journal.sightings(person):
-        positions_cm = 100 * stage.positions(chunk["positions_m"])
-        turns = [stage.rotations(chunk["orientations"][:, joint]) for joint in range(len(JOINTS))]
+        positions_cm = 100 * space.positions(chunk["positions_m"])
+        turns = [space.rotations(chunk["orientations"][:, joint]) for joint in range(len(JOINTS))]
         fingers = _held_fingers(chunk["finger_turns"], held) if journal.has_hands else {}
         angles_deg = unwound(skeleton.local_angles_deg(positions_cm, turns, fingers), previous_deg)
         previous_deg = angles_deg[-1]

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
-from bodyforest.outputs.stage import LEVEL, pose_matrix, turns_from_wrist
+from bodyforest.outputs.avatar_frame import LEVEL, pose_matrix, turns_from_wrist
 from bodyforest.outputs.writer import Timeline
 from bodyforest_protocol import HAND_JOINTS, HAND_PARENTS, JOINTS, Hand, InputError, Result
 from bodyforest_protocol.hand import HAND_SIDES
@@ -36,7 +36,7 @@ _HANDS_SHAPE = (len(HAND_SIDES), len(HAND_JOINTS))
 _ROW_WITH_HANDS = np.dtype(
     [
         *_ROW.descr,
-        ("finger_turns", "<f4", (*_HANDS_SHAPE, 4)),  # on the stage, from the wrist; zeros if the hand is not seen
+        ("finger_turns", "<f4", (*_HANDS_SHAPE, 4)),  # in the avatar frame, from the wrist; zeros if it is not seen
         ("finger_bones_m", "<f4", (*_HANDS_SHAPE, 3)),  # from each joint's parent, at rest; zeros where not measured
     ]
 )
@@ -79,7 +79,7 @@ class JournalEncoder:
 
 
 def _bones_at_rest_m(hand: Hand) -> NDArray[np.float64]:
-    """On the stage, from each joint's parent to it, with the parent's rotation undone."""
+    """In the avatar frame, from each joint's parent to it, with the parent's rotation undone."""
     parents = np.maximum(HAND_PARENTS, 0)
     undo = LEVEL * Rotation.from_quat(hand.orientations[parents]).inv()
     return np.asarray(undo.apply(hand.positions - hand.positions[parents]))

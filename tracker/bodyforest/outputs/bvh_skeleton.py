@@ -1,4 +1,4 @@
-"""The BVH skeleton, and a pose as its channels. Lengths are centimetres on the stage."""
+"""The BVH skeleton, and a pose as its channels. Lengths are centimetres in the avatar frame."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from bodyforest.outputs.stage import LEVEL
+from bodyforest.outputs.avatar_frame import LEVEL
 from bodyforest.tracking.tpose import HAND_REST_BONES_M, REST_DIRECTIONS
 from bodyforest_protocol import HAND_JOINTS, JOINTS, PARENTS
 from bodyforest_protocol.hand import HAND_SIDES

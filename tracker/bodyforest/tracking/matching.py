@@ -85,7 +85,7 @@ def _proves_another(track: Any, figure: Any, joints_m: Array, confidences: Array
 
 
 @helper
-def price(
+def fill_costs(
     tracks: Array,
     figure: Any,
     step_s: float,

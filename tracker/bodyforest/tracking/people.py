@@ -1,4 +1,4 @@
-"""The people of one stream: runs the stages of tracking on each frame's candidates."""
+"""The people of one stream: runs the steps of tracking on each frame's candidates."""
 
 from functools import cache
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from bodyforest.tracking import matching, reporting, stages
+from bodyforest.tracking import matching, reporting, steps
 from bodyforest.tracking.candidates import Candidates
 from bodyforest.tracking.figure import figure_of
 from bodyforest.tracking.mounting import Mounting
@@ -30,7 +30,7 @@ class Surroundings(NamedTuple):
     pose: Pose  # of the first
     upward: Vector  # against gravity, in the world
     is_still: bool  # whether their depth stays as it was
-    swept: float  # see `matching.price`
+    swept: float  # see `matching.fill_costs`
 
 
 class Sightings(NamedTuple):
@@ -45,7 +45,7 @@ class People:
     """Ids and smoothing serve any schema with joints. The body's also get sides, a skeleton and orientations."""
 
     def __init__(self, settings: Settings, schema: Schema) -> None:
-        self._schema, self._state = schema, stages.new_state(settings, schema)
+        self._schema, self._state = schema, steps.new_state(settings, schema)
         self.figures = np.array([figure_of(schema)])  # numba takes a record ten times as quickly in an array
         self.tracks = np.zeros(SLOTS, TRACK)
         self.tracks["orientation"], self.tracks["candidate"] = IDENTITY, -1
@@ -77,10 +77,10 @@ class People:
             return
         tracks = self.tracks[: self._used + count]
         costs = np.empty((count, len(tracks) + count))
-        stages.weigh(tracks, self.figures, self._state, *found, step_s, around.swept, costs)
+        steps.weigh(tracks, self.figures, self._state, *found, step_s, around.swept, costs)
         columns, pose, is_watching = linear_sum_assignment(costs)[1], around.pose, self._watched_s > _WATCHING_S
         camera = around.upward, pose.rightward, pose.place_m
-        reported, self._used = stages.advance(
+        reported, self._used = steps.advance(
             tracks, self.figures, self._state, *found, columns, camera, around.is_still, is_watching
         )
         self._reported = self._slots[:reported]

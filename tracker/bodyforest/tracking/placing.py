@@ -1,4 +1,4 @@
-"""The last stage for joints that are not a body's, of which no lengths, sides or rest pose are known."""
+"""The last step for joints that are not a body's, of which no lengths, sides or rest pose are known."""
 
 from typing import Any
 

@@ -1,6 +1,6 @@
 """What is remembered of each person or candidate: one flat record, which every kernel of this package works on.
 
-A stream has one array of SLOTS records. Each stage is one call that loops over them, so a frame costs the same few
+A stream has one array of SLOTS records. Each step is one call that loops over them, so a frame costs the same few
 calls from Python however many people it holds, and a person's state (10 KB) stays in the first-level cache.
 Positions are in the world, for which the upright camera's frame stands in where no pose is given.
 There is room for any schema's joints, so the kernels are compiled once.

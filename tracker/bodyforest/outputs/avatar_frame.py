@@ -12,19 +12,19 @@ from scipy.spatial.transform import Rotation
 
 from bodyforest_protocol import JOINTS, Hand, InputError, Schema
 
-#: From the optical frame of a level camera to the stage: half a turn about x.
+#: From the optical frame of a level camera to the avatar frame: half a turn about x.
 LEVEL = Rotation.from_quat((1.0, 0.0, 0.0, 0.0))
 _FEET = [JOINTS.index(f"{side}_{joint}") for side in ("left", "right") for joint in ("ankle", "foot")]
 _SOLE_M = 0.03  # from the lowest foot joint to the floor
 
 
 @dataclass(frozen=True)
-class Stage:
+class AvatarFrame:
     turn: Rotation
     shift_m: NDArray[np.float64]
 
     @classmethod
-    def under(cls, camera_to_world: ArrayLike | None, plane: ArrayLike | None) -> Stage:
+    def under(cls, camera_to_world: ArrayLike | None, plane: ArrayLike | None) -> AvatarFrame:
         """With its origin on the floor `plane` (normal, height) under the camera; with none, at a level camera."""
         right, down, _, camera_m = pose_matrix(camera_to_world)[:3].T
         up = -down if plane is None else np.asarray(plane, np.float64)[:3]
@@ -48,7 +48,7 @@ class Stage:
 
 
 def turns_from_wrist(hand: Hand) -> Rotation:
-    """On the stage, the rotation of each of the hand's 21 joints from its wrist's."""
+    """In the avatar frame, the rotation of each of the hand's 21 joints from its wrist's."""
     turns = Rotation.from_quat(hand.orientations)
     return LEVEL * turns[0].inv() * turns * LEVEL
 
@@ -65,5 +65,5 @@ def pose_matrix(camera_to_world: ArrayLike | None) -> NDArray[np.float64]:
 
 
 def ground_under(positions_m: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The height at which standing people, shaped (..., 20, 3) on the stage, would touch the ground."""
+    """The height at which standing people, shaped (..., 20, 3) in the avatar frame, would touch the ground."""
     return np.asarray(positions_m[..., _FEET, 1].min(axis=-1) - _SOLE_M)

@@ -1,4 +1,4 @@
-"""The stages of tracking, in their order. They are two kernels, since a call from Python costs as much as a stage.
+"""The steps of tracking, in their order. They are two kernels, since a call from Python costs as much as a step.
 
 Both take the `tracks` in use, a figure and a state (each alone in an array), and the three arrays of `Candidates`.
 """
@@ -6,7 +6,7 @@ Both take the `tracks` in use, a figure and a state (each alone in an array), an
 import numpy as np
 
 from bodyforest.tracking.candidates import survey
-from bodyforest.tracking.matching import assign, price
+from bodyforest.tracking.matching import assign, fill_costs
 from bodyforest.tracking.orientation import orient
 from bodyforest.tracking.placing import place_joints
 from bodyforest.tracking.presence import choose, rank
@@ -20,7 +20,7 @@ from bodyforest.tracking.velocities import measure_velocities
 from bodyforest_kernels.jit import kernel
 from bodyforest_protocol import Schema
 
-#: What the stages keep of a stream besides its tracks.
+#: What the steps keep of a stream besides its tracks.
 STATE = np.dtype(
     [
         ("is_body", "?"),
@@ -56,10 +56,10 @@ def weigh(
     swept: float,
     costs: Array,
 ) -> None:
-    """Move time on, and fill `costs` as `matching.price` says."""
+    """Move time on, and fill `costs` as `matching.fill_costs` says."""
     figure, middles, originals = figures[0], states[0]["middles"], states[0]["originals"]
     survey(figure, chances, joints_m, confidences, middles, originals)
-    price(tracks, figure, step_s, swept, chances, joints_m, confidences, middles, originals, costs)
+    fill_costs(tracks, figure, step_s, swept, chances, joints_m, confidences, middles, originals, costs)
 
 
 @kernel
