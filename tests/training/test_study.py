@@ -22,12 +22,8 @@ def test_a_dndf_is_the_mean_of_its_single_trees():
 
 
 def test_a_small_study_trains_every_kind_draws_and_resumes(tmp_path, monkeypatch):
-    def briefer(*arguments, usual=plan.Plan._recipe, **tables):
-        if "network" in tables:  # how well networks learn is for their own tests
-            tables["network"] |= {"steps": max(tables["network"]["steps"] // 10, 5)}
-        return usual(*arguments, **tables)
-
-    monkeypatch.setattr(plan.Plan, "_recipe", briefer)
+    monkeypatch.setattr(plan, "_BATCH", 2)  # with these two, a network takes the plan's fewest steps, and cheap ones
+    monkeypatch.setattr(plan, "EPOCHS", 1)
     monkeypatch.setattr(calibration, "_STEPS", 100)
     for name, (usual, values) in plan.SWEEPS.items():
         monkeypatch.setitem(plan.SWEEPS, name, (usual, (values[0], usual) if name == "depth" else (usual,)))
