@@ -8,7 +8,7 @@ from bodyforest_training.gestures.noise import ALONG_LIMB, ARMS, Random, drift, 
 from bodyforest_training.gestures.takes import Take
 from bodyforest_training.synthesis.geometry import Array
 
-K = dict(pace=0.18, warp=0.25, size=0.15, turn=0.12, wander=0.03, shake=1.0, tilt=0.08)
+K = {"pace": 0.18, "warp": 0.25, "size": 0.15, "turn": 0.12, "wander": 0.03, "shake": 1.0, "tilt": 0.08}
 
 
 def repaced(take: Take, ticks: int, end: int, random: Random) -> tuple[Array, int]:
