@@ -1,4 +1,4 @@
-// Put this on an empty GameObject, where the depth camera stands in your scene. See docs/games-and-robots.md.
+// Put this on an empty GameObject, where the depth camera stands in your scene. See docs/games.md.
 using System.Net;
 using System.Net.Sockets;
 using UnityEngine;

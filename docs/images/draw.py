@@ -40,7 +40,7 @@ def draw_method(frame: bodyforest.Frame, model: Pair) -> None:
         return np.asarray(points_m[:, :2] / points_m[:, 2:] * view.focal_px + view.centre_px)
 
     widths = [frame.camera.width / frame.camera.height, *[columns / rows] * 4]
-    figure, panels = plt.subplots(1, 5, figsize=(12, 2.5), width_ratios=widths, layout="constrained")
+    figure, panels = plt.subplots(1, 5, figsize=(12, 2.65), width_ratios=widths, layout="constrained")
     for panel, title in zip(panels, TITLES, strict=True):
         panel.set_title(title, fontsize=12)
         panel.set_axis_off()
@@ -66,9 +66,9 @@ def draw_method(frame: bodyforest.Frame, model: Pair) -> None:
     for name, colour in VOTED.items():
         offsets_m, weights = np.split(evidence.votes[is_own, schema.joints.index(name)], [3], axis=1)
         targets = pixels(cells_m + sights * offsets_m[:, 2:] + offsets_m * (1, 1, 0))
-        is_heavy = weights[:, 0] > 0.1 * weights.max()
+        is_heavy = weights[:, 0] > 0.01 * weights.max()
         lines = np.stack([pixels(cells_m), targets], axis=1)[is_heavy]
-        votes.add_collection(LineCollection(list(lines), colors=colour, linewidths=0.5, alpha=0.6))
+        votes.add_collection(LineCollection(list(lines), colors=colour, linewidths=0.6, alpha=0.8))
 
     joints = pixels(people.positions_m[0])
     bones = np.stack([joints[1:], joints[list(schema.parents[1:])]], axis=1)

@@ -30,7 +30,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("mcs"), reason="needs Mono's C#
 def program(tmp_path_factory):
     """With the manual's example, which must compile too."""
     folder = tmp_path_factory.mktemp("unity")
-    (example,) = re.findall(r"```csharp\n(.*?)```", (ROOT / "docs/games-and-robots.md").read_text("utf-8"), re.DOTALL)
+    (example,) = re.findall(r"```csharp\n(.*?)```", (ROOT / "docs/games.md").read_text("utf-8"), re.DOTALL)
     (folder / "Example.cs").write_text(example)
     sources = [*ROOT.glob("clients/unity/*.cs"), ROOT / "tests/support/unity_harness.cs", folder / "Example.cs"]
     subprocess.run(["mcs", "-warnaserror", "-r:System.Numerics", f"-out:{folder}/game.exe", *sources], check=True)

@@ -1,1 +1,1 @@
-"""A ROS 2 node for bodyforest. docs/games-and-robots.md is the manual."""
+"""A ROS 2 node for bodyforest. docs/robots.md is the manual."""

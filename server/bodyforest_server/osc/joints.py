@@ -1,4 +1,4 @@
-"""Joints and events as OSC messages, in the result's own frame. docs/games-and-robots.md lists the addresses."""
+"""Joints and events as OSC messages, in the result's own frame. docs/games.md lists the addresses."""
 
 from collections.abc import Iterator
 from contextlib import suppress
