@@ -12,6 +12,7 @@ from rich.text import Text
 from bodyforest.outputs.drawing import draw
 from bodyforest.sources import open_source
 from bodyforest_client import AsyncClient
+from bodyforest_models import load_model
 from bodyforest_protocol import Frame, Result
 from bodyforest_protocol.addresses import Address
 from bodyforest_server.process import open_browser, run_server
@@ -35,7 +36,8 @@ def run_demo(model: str, backend: str, threads: int, *, stay: bool) -> None:
         await asyncio.Event().wait()
 
     with open_source("demo") as clip:
-        sources = {"demo": ServedSource(clip)}
+        settings = {"gestures": stay and load_model(model).schema.has_body_joints}  # for the viewer
+        sources = {"demo": ServedSource(clip, settings)}
         config = Config(Address("127.0.0.1", 0), model=model, backend=backend, threads=threads, sources=sources)
         run_server(config, show)
 

@@ -35,9 +35,9 @@ def faultless_page(browser, **options):
 
 
 if __name__ == "__main__":
-    with server_process("--source", "demo", real=True) as server, chromium() as browser:
+    with server_process("--source", "demo", "--gestures", real=True) as server, chromium() as browser:
         page = browser.new_page(viewport={"width": 1360, "height": 600}, reduced_motion="reduce")
         page.goto(server.http_url)
-        page.locator(".people li").first.wait_for()
-        page.wait_for_timeout(1200)
+        page.locator(".people li").nth(1).filter(has_text="standing").wait_for(timeout=300_000)
+        page.wait_for_timeout(600)
         page.screenshot(path=ROOT / "docs/images/viewer.png", full_page=True)
