@@ -61,7 +61,8 @@ async def _stream(server: Server, console: Console) -> None:
     camera = frames[0].camera
     console.print(
         f"{len(results)} frames of {camera.width}x{camera.height} went through the server, which tracked {len(ids)} "
-        f"people. Median round trip: {statistics.median(round_trips_s) * 1000:.1f} ms.",
+        f"{'person' if len(ids) == 1 else 'people'}. "
+        f"Median round trip: {statistics.median(round_trips_s) * 1000:.1f} ms.",
         soft_wrap=True,
     )
 
