@@ -8,6 +8,7 @@ import concurrent.futures
 import os
 import queue
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -39,6 +40,7 @@ ROOT = Path(__file__).parents[2]
 CAMERA = Camera(160, 120, 100.0, 100.0, 79.5, 59.5)
 ANY_PORT = Address("127.0.0.1", 0)
 CLIP_FRAMES = 20
+_GESTURES = ROOT / "models/bodyforest_models/pretrained/gestures.safetensors"
 FAULTY_MM = 13  # a first pixel that makes the back end fail
 HANGING_MM = FAULTY_MM + 1  # and it never returns from one that starts with this
 
@@ -117,7 +119,7 @@ def open_stand_in(model, *_):
 
 @contextmanager
 def stand_ins(**more_models):
-    """The shipped models become a random `forest` and `neural`, and the demo a short clip.
+    """The shipped models become a random `forest` and `neural`, and the demo a short clip. Gestures stay.
 
     SlabBackend runs every model of a body.
     """
@@ -127,6 +129,7 @@ def stand_ins(**more_models):
             save_model(random_model(kind), folder / f"{kind}.safetensors")
         for name, model in more_models.items():
             save_model(model, folder / f"{name}.safetensors")
+        shutil.copy(_GESTURES, folder)
         write_clip(folder / "clip", frames(CLIP_FRAMES))
         with (
             mock.patch("bodyforest_models.file.PRETRAINED", folder),
