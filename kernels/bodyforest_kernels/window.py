@@ -46,7 +46,7 @@ class Window(NamedTuple):
         return cls((x, y, z), (across, down, away))
 
     @classmethod
-    def on(cls, joints_m: F32, schema: Schema) -> Window:
+    def on(cls, joints_m: F32 | F64, schema: Schema) -> Window:
         """The window for a body whose joints, shaped (joints, 3), are known."""
         return cls.of(joints_m[schema.anchor], joints_m[schema.axis[1]] - joints_m[schema.axis[0]])
 

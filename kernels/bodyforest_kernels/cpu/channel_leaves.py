@@ -53,10 +53,10 @@ def _in_order_of_leaves(reached: I32, leaves: int) -> I32:
             places[np.uint32(reached[tree, i] + 1)] += 1
         for leaf in range(leaves):
             places[leaf + 1] += places[leaf]
-        for i in earlier:
-            leaf = np.uint32(reached[tree, np.uint32(i)])
-            order[np.uint32(places[leaf])] = i
-            places[leaf] += 1
+        for column in earlier:
+            own = np.uint32(reached[tree, np.uint32(column)])
+            order[np.uint32(places[own])] = column
+            places[own] += 1
     return order
 
 

@@ -155,10 +155,10 @@ def _paint(depth_mm: U16, slopes: F32, is_pinhole: bool, cells: LabelledCells, s
     rays, corners, labels = np.empty((3, room), np.float32), np.empty((2, room), np.int64), np.empty(room, np.int32)
     for y in range(height):
         coming = min(y + _AHEAD_ROWS, height - 1)
-        for x in range(coming * width + spans[0, coming], coming * width + spans[1, coming], _CACHE_LINE_PX):
-            prefetch(depth_mm, x)
-            prefetch(parts, x)
-            prefetch(person_map, x)
+        for pixel in range(coming * width + spans[0, coming], coming * width + spans[1, coming], _CACHE_LINE_PX):
+            prefetch(depth_mm, pixel)
+            prefetch(parts, pixel)
+            prefetch(person_map, pixel)
         start, length = np.uint64(spans[0, y]), max(spans[1, y] - spans[0, y], 0)
         across_row, row_down = np.uint64(0 if is_pinhole else y), slopes[1, y, 0]
         for i in range(length):

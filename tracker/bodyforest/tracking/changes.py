@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bodyforest_kernels.arrays import F32, F64, I32, U16, read_only
+from bodyforest_kernels.arrays import F32, F64, I32, U16, Whole, read_only
 from bodyforest_kernels.cpu.modes import squared_distance
 from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_protocol import Camera, Frame
@@ -23,19 +23,19 @@ _LEARN_AFTER_S, _GROWTH = 1.0, 1.2
 
 
 @inlined
-def _noise_mm(reading_mm: int) -> int:
+def _noise_mm(reading_mm: Whole) -> int:
     return int(1000 * _NOISE_M + _NOISE_SHARE / 1000 * reading_mm * reading_mm)
 
 
 @inlined
-def _is_known(known_mm: U16, row: int, column: int, reading_mm: int) -> bool:
+def _is_known(known_mm: U16, row: int, column: int, reading_mm: Whole) -> bool:
     """Whether the reading lies among those that the sample and its eight neighbours have had."""
     if abs(np.int64(known_mm[row, column]) - reading_mm) <= _noise_mm(reading_mm):
         return True
     nearest_mm, furthest_mm = 1 << 20, -(1 << 20)
     for y in range(row - 1, row + 2):
         for x in range(column - 1, column + 2):
-            other_mm = np.int64(known_mm[np.uint32(y), np.uint32(x)])
+            other_mm: Whole = np.int64(known_mm[np.uint32(y), np.uint32(x)])
             if other_mm:
                 nearest_mm, furthest_mm = min(nearest_mm, other_mm), max(furthest_mm, other_mm)
     return bool(max(nearest_mm - reading_mm, reading_mm - furthest_mm) <= _noise_mm(reading_mm))
@@ -70,7 +70,7 @@ def _note_patches(new_mm: U16, changed_s: F64, now_s: float) -> int:
                 alike, reach_mm = 0, 1000 * _PATCH_DEPTH_M + _noise_mm(own_mm) / 2
                 for y in range(row - _BORDER, row + _BORDER + 1):
                     for x in range(column - _BORDER, column + _BORDER + 1):
-                        other_mm = np.int64(new_mm[np.uint32(y), np.uint32(x)])
+                        other_mm: Whole = np.int64(new_mm[np.uint32(y), np.uint32(x)])
                         alike += (other_mm > 0) & (abs(other_mm - own_mm) <= reach_mm)
                 if alike >= _PATCH_SAMPLES:
                     changed_s[row - _BORDER, column - _BORDER], count = now_s, count + 1
