@@ -11,6 +11,7 @@ from support.worlds import pose_at
 
 from bodyforest import Frame, Rig, Tracker, open_source
 from bodyforest.tracking.aiming import Outlook, aimer_for
+from bodyforest.tracking.state import TRACK
 from bodyforest_kernels.window import Window
 from bodyforest_models import Detections, load_model, open_backend
 from bodyforest_models.backends.pair import PairBackend, Proposal
@@ -103,6 +104,14 @@ def test_someone_whom_the_finder_missed_at_first_is_found_without_moving():
     assert any(world.show(standing()) for _ in range(53))
 
 
+def test_someone_who_was_hidden_is_found_again_though_the_depth_shows_no_change():
+    world = World()
+    world.room = with_boards(world.room, [standing()])
+    assert all(world.show(standing()) == [1] for _ in range(30))
+    assert not any(world.show() for _ in range(20))
+    assert any(world.show(standing()) for _ in range(4))
+
+
 def test_a_doubtful_candidate_rests_while_the_scene_does():
     world = World()
     world.confidence = 0.45
@@ -146,7 +155,7 @@ def test_a_whole_frame_model_kept_to_boxes_finds_newcomers_and_follows_them_as_o
     depths, aimer, errors_m = [empty] * 21 + [frame.depth for frame in frames], aimer_for(backend), []
     for n, depth_mm in enumerate(depths):
         frame = Frame(depth_mm, frames[0].camera)
-        got, want = aimer.detect(frame, None, 1 / 30, Outlook()), backend.detect(frame)
+        got, want = aimer.detect(frame, np.zeros(1, TRACK), 1 / 30, Outlook()), backend.detect(frame)
         if n > 24:
             sure_m = want.positions_m[want.confidences > 0.8]
             errors_m += [np.linalg.norm(got.positions_m - one_m, axis=2).min(axis=0) for one_m in sure_m]

@@ -38,6 +38,22 @@ class Outlook(NamedTuple):
     ahead_s: float | None = None  # by how much it is later than they are; None if only this camera moves them on
 
 
+def _advance(search: Search, tracks: Array, elapsed_s: float) -> None:
+    search.advance(elapsed_s)
+    hidden = (tracks[slot] for slot in _used_slots(tracks) if tracks["candidate"].item(slot) < 0)
+    if any(track["id"] and not _is_doubtful(track) for track in hidden):
+        search.widen()
+
+
+def _is_doubtful(track: Any) -> bool:
+    """Whether it is more likely furniture: never seen clearly or walking, and not believed now."""
+    return bool(track["belief"] < SURE and track["trust"] == 0)
+
+
+def _used_slots(tracks: Array) -> list[int]:
+    return list(tracks["frames"].nonzero()[0].tolist())
+
+
 class Aimer:
     """Chooses a pair's windows for one stream. The back end itself remembers nothing."""
 
@@ -49,7 +65,7 @@ class Aimer:
 
     def detect(self, frame: Frame, tracks: Array, elapsed_s: float, outlook: Outlook) -> Detections:
         """`elapsed_s` is since the last frame. If it is not positive, the frames may have nothing in common."""
-        self._search.advance(elapsed_s)
+        _advance(self._search, tracks, elapsed_s)
         proposals, followed = self._search.proposals(frame, self._sure_m), []
         if (ahead_s := elapsed_s if outlook.ahead_s is None else outlook.ahead_s) <= MAX_STEP_S:
             followed = self._follow(tracks, max(ahead_s, 0.0), outlook.to_camera, frame.camera)
@@ -65,17 +81,16 @@ class Aimer:
         return found
 
     def _is_wanted(self, track: Any) -> bool:
-        """A doubtful candidate that has earned no trust rests while the scene does: more looks would see the same."""
+        """A doubtful candidate rests while the scene does: more looks would see the same."""
+        if _is_doubtful(track) and self._search.is_scene_still:
+            return False
         if track["candidate"] < 0:
             return bool(track["id"] > 0 and track["step_s"] < _MAX_UNSEEN_S)
-        if (belief := track["belief"]) >= SURE:
-            return True
-        is_resting = track["trust"] == 0 and self._search.is_scene_still
-        return bool(not is_resting and (track["id"] > 0 or belief >= _FOLLOWED_BELIEF))
+        return bool(track["id"] > 0 or track["belief"] >= _FOLLOWED_BELIEF)
 
     def _follow(self, tracks: Array, ahead_s: float, to_camera: Matrix | None, camera: Camera) -> list[Window]:
         windows = {}
-        for slot in tracks["frames"].nonzero()[0].tolist():
+        for slot in _used_slots(tracks):
             if not self._is_wanted(track := tracks[slot]):
                 continue
             unseen_s = 0.0 if track["candidate"] >= 0 else track["step_s"]
@@ -116,7 +131,7 @@ class BoxAimer:
 
     def detect(self, frame: Frame, tracks: Array, elapsed_s: float, outlook: Outlook) -> Detections:
         """As `Aimer.detect`. The boxes are in the camera's frame: one that moves changes the scene."""
-        self._search.advance(elapsed_s)
+        _advance(self._search, tracks, elapsed_s)
         if not frame.camera.is_pinhole or self._search.begin(frame, self._sure_m) or not self._search.is_scene_still:
             found = self._backend.detect(frame)
         else:

@@ -61,7 +61,7 @@ def _find_new(depth_mm: U16, step_px: int, slopes: F32, joints_m: F32, known_mm:
 
 @kernel
 def _note_patches(new_mm: U16, changed_s: F64, now_s: float) -> int:
-    """Note the time at the samples in the middle of a patch, and count them."""
+    """Note the time at each new sample, and count those in the middle of a patch."""
     count = 0
     for row in range(_BORDER, new_mm.shape[0] - _BORDER):
         for column in range(_BORDER, new_mm.shape[1] - _BORDER):
@@ -72,8 +72,8 @@ def _note_patches(new_mm: U16, changed_s: F64, now_s: float) -> int:
                     for x in range(column - _BORDER, column + _BORDER + 1):
                         other_mm: Whole = np.int64(new_mm[np.uint32(y), np.uint32(x)])
                         alike += (other_mm > 0) & (abs(other_mm - own_mm) <= reach_mm)
-                if alike >= _PATCH_SAMPLES:
-                    changed_s[row - _BORDER, column - _BORDER], count = now_s, count + 1
+                changed_s[row - _BORDER, column - _BORDER] = now_s
+                count += alike >= _PATCH_SAMPLES
     return count
 
 
@@ -104,7 +104,8 @@ class Changes:
         if not count or now_s >= self._learn_at_s:
             self._count = 0
 
-    def latest_at_s(self, pixels: I32) -> float:
-        """When any of these flat indices into a frame was last seen to differ."""
+    def share_changed(self, pixels: I32, since_s: float) -> float:
+        """The share of these flat indices into a frame that has been seen to differ since then."""
         rows, columns = np.divmod(pixels, self.camera.width)
-        return float(self._changed_s[rows // self._step_px, columns // self._step_px].max(initial=-np.inf))
+        is_changed = self._changed_s[rows // self._step_px, columns // self._step_px] >= since_s
+        return np.count_nonzero(is_changed) / max(len(pixels), 1)

@@ -12,6 +12,8 @@ from bodyforest_protocol import Frame
 MAX_STEP_S = 0.4
 #: A place is searched while it differs from what is known, and for this long after.
 _FRESH_S = 0.3
+#: A proposal is at such a place if this share of its cells is.
+_CHANGED_SHARE = 0.1
 #: Between two searches of everything, changed or not.
 _SEARCH_ALL_EVERY_S = 1.6
 #: A proposal is the same as an earlier one if its anchor is this near, for a person, and its cells are no more than
@@ -52,6 +54,10 @@ class Search:
         """Whether nothing has changed lately but those who are followed."""
         return self._changes is not None and self._changes.latest_s < self.clock_s - _FRESH_S
 
+    def widen(self) -> None:
+        """Someone is hidden, and may show too little to count as a change: let the next search be of everything."""
+        self._search_all_at_s = self.clock_s
+
     def hurry(self) -> None:
         """Someone is lost: search everything as soon as may be, unless this frame has been searched."""
         if self._searched_s != self.clock_s:
@@ -74,9 +80,10 @@ class Search:
         return True
 
     def covers(self, pixels: I32) -> bool:
-        """Whether the search that has begun is for any of these flat indices into the frame."""
+        """Whether the search that has begun is for these flat indices into the frame."""
         assert self._changes
-        return self._searched_all_s == self.clock_s or self._changes.latest_at_s(pixels) >= self.clock_s - _FRESH_S
+        is_of_all = self._searched_all_s == self.clock_s
+        return is_of_all or self._changes.share_changed(pixels, self.clock_s - _FRESH_S) >= _CHANGED_SHARE
 
 
 class FinderSearch(Search):
