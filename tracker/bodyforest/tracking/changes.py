@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bodyforest_kernels.arrays import F32, F64, I32, U16, read_only
+from bodyforest_kernels.arrays import F32, F64, I32, U16, Whole, read_only
 from bodyforest_kernels.cpu.modes import squared_distance
 from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_protocol import Camera, Frame
@@ -23,19 +23,19 @@ _LEARN_AFTER_S, _GROWTH = 1.0, 1.2
 
 
 @inlined
-def _noise_mm(reading_mm: int) -> int:
+def _noise_mm(reading_mm: Whole) -> int:
     return int(1000 * _NOISE_M + _NOISE_SHARE / 1000 * reading_mm * reading_mm)
 
 
 @inlined
-def _is_known(known_mm: U16, row: int, column: int, reading_mm: int) -> bool:
+def _is_known(known_mm: U16, row: int, column: int, reading_mm: Whole) -> bool:
     """Whether the reading lies among those that the sample and its eight neighbours have had."""
     if abs(np.int64(known_mm[row, column]) - reading_mm) <= _noise_mm(reading_mm):
         return True
     nearest_mm, furthest_mm = 1 << 20, -(1 << 20)
     for y in range(row - 1, row + 2):
         for x in range(column - 1, column + 2):
-            other_mm = np.int64(known_mm[np.uint32(y), np.uint32(x)])
+            other_mm: Whole = np.int64(known_mm[np.uint32(y), np.uint32(x)])
             if other_mm:
                 nearest_mm, furthest_mm = min(nearest_mm, other_mm), max(furthest_mm, other_mm)
     return bool(max(nearest_mm - reading_mm, reading_mm - furthest_mm) <= _noise_mm(reading_mm))
@@ -61,7 +61,7 @@ def _find_new(depth_mm: U16, step_px: int, slopes: F32, joints_m: F32, known_mm:
 
 @kernel
 def _note_patches(new_mm: U16, changed_s: F64, now_s: float) -> int:
-    """Note the time at the samples in the middle of a patch, and count them."""
+    """Note the time at each new sample, and count those in the middle of a patch."""
     count = 0
     for row in range(_BORDER, new_mm.shape[0] - _BORDER):
         for column in range(_BORDER, new_mm.shape[1] - _BORDER):
@@ -70,10 +70,10 @@ def _note_patches(new_mm: U16, changed_s: F64, now_s: float) -> int:
                 alike, reach_mm = 0, 1000 * _PATCH_DEPTH_M + _noise_mm(own_mm) / 2
                 for y in range(row - _BORDER, row + _BORDER + 1):
                     for x in range(column - _BORDER, column + _BORDER + 1):
-                        other_mm = np.int64(new_mm[np.uint32(y), np.uint32(x)])
+                        other_mm: Whole = np.int64(new_mm[np.uint32(y), np.uint32(x)])
                         alike += (other_mm > 0) & (abs(other_mm - own_mm) <= reach_mm)
-                if alike >= _PATCH_SAMPLES:
-                    changed_s[row - _BORDER, column - _BORDER], count = now_s, count + 1
+                changed_s[row - _BORDER, column - _BORDER] = now_s
+                count += alike >= _PATCH_SAMPLES
     return count
 
 
@@ -104,7 +104,8 @@ class Changes:
         if not count or now_s >= self._learn_at_s:
             self._count = 0
 
-    def latest_at_s(self, pixels: I32) -> float:
-        """When any of these flat indices into a frame was last seen to differ."""
+    def share_changed(self, pixels: I32, since_s: float) -> float:
+        """The share of these flat indices into a frame that has been seen to differ since then."""
         rows, columns = np.divmod(pixels, self.camera.width)
-        return float(self._changed_s[rows // self._step_px, columns // self._step_px].max(initial=-np.inf))
+        is_changed = self._changed_s[rows // self._step_px, columns // self._step_px] >= since_s
+        return np.count_nonzero(is_changed) / max(len(pixels), 1)
