@@ -46,6 +46,15 @@ def test_a_stranger_whom_the_camera_turns_to_does_not_get_the_id_of_someone_it_l
     assert ids(result) == [2]
 
 
+def test_a_walker_who_turned_out_of_view_does_not_take_the_id_of_someone_who_stood_nearer():
+    tracker, stander = Tracker(backend=(puppets := Puppeteer())), body_at(0.9, 3)
+    for n, yaw_deg in enumerate(np.pad(there_and_back(-110, 3), (15, 0))):
+        out_s = min(max(n - 40, 0) / 30, 2.2)
+        walker = body_at(-1.2 + 0.6 * out_s, 2.2 + min(n, 40) / 30 - 0.2 * out_s)
+        result = tracker.track(puppets.frame(pose_at(yaw_deg=yaw_deg), n / 30, stander, walker))
+    assert ids_at(result, stander, walker) == [1, 2]
+
+
 def test_a_camera_that_loses_its_bearings_gives_new_ids():
     tracker = Tracker(backend=(puppets := Puppeteer()))
     for n, yaw_deg in enumerate(np.pad(np.linspace(0, 60, 20), 15, "edge")[:35]):

@@ -25,17 +25,22 @@ _NEW_TRACK_COST, _NEW_SURE_COST = 7.0, 7.0  # the second counts by the candidate
 _WEAK_COST = 1.3  # for someone with an id to take a doubtful candidate
 _UNCONFIRMED_COST = 4.0  # so that a stray candidate's track does not take over a person who has an id
 _NEVER = 1e6
+_UNIT_M2 = 0.01  # the variance of a place that costs nothing
 # Who comes back after this long must have the same build. Only a clear view tells: one frame, for a large difference
 # in the logarithm of size, and else their mean over a while. A partly hidden body measures up to a third too small.
 _AWAY_S, _CLEAR_BONES = 0.3, 10.0
 _OTHER_AT_ONCE, _OTHER_IN_THE_END, _PROOF_S = 0.18, 0.12, 0.25
-# A camera that moves comes upon strangers all the time, so those it has swept past are expected near where they were
-# heading. Tuned against the drives of benchmarks/robots.py.
-#: How warily they are matched, by where the camera's motion comes from.
-SWEPT_BY_POSES, SWEPT_BY_ESTIMATE = 1.0, 3.0
+# Someone whom a moving camera has swept past has either stayed or walked on, and it comes upon strangers all the time.
+# Tuned against the drives of benchmarks/robots.py.
+#: What it costs to take a candidate for such a person, by where the camera's motion comes from.
+SWEPT_BY_POSES, SWEPT_BY_ESTIMATE = 2.5, 3.0
 _MAX_SWEPT_HIDDEN_S = 6.0
-_MIN_LEAD = 2.5  # by which one of those must be the likeliest, where the camera's motion is only estimated
-_STRAY_M, _STRAY_M_S, _STRAY_SHARE = 0.4, 0.25, 0.6  # the miss that costs 1; what time adds, and the way walked
+_MIN_LEAD = 1.5  # by which one of those must be the likeliest, where the camera's motion is only estimated
+_WALKERS_STAY, _OTHERS_STAY, _WALKING_M_S = 0.1, 0.85, 0.4  # the shares that stay, and the speed between the two
+_SWAY_M = 0.12  # of someone who stays
+_DRIFT_M, _DRIFT_M_S = 0.1, 0.08  # the error of an estimated motion, and what time adds to it
+_STRAIGHT_S = 2.0  # after which a walker has made half the way that a straight line would
+_STRAY_SHARE, _STROLL_M_S = 0.62, 0.7  # their miss as a share of the way walked, at no less than this speed
 
 
 @helper
@@ -67,6 +72,21 @@ def _likeness_cost(track: Any, figure: Any, joints_m: Array, confidences: Array,
     size_error = change / (_SIZE_ERROR * (1 + 5 / (bones + 0.5)))
     pose_cost = error / (weights + 1) / _POSE_M * math.exp(-track["step_s"] / _POSE_S)
     return 2 * math.log(1 + size_error * size_error / 4) + pose_cost
+
+
+@helper
+def _return_cost(track: Any, shift_m: Vector, variance_m2: float) -> float:
+    """The negative log likelihood of finding someone `shift_m` from where the camera swept past them."""
+    hidden_s, velocity = track["step_s"], at(track["path"], VELOCITY)
+    speed_m_s, by_estimate = length(velocity), track["swept"] == SWEPT_BY_ESTIMATE
+    staying = _WALKERS_STAY + (_OTHERS_STAY - _WALKERS_STAY) / (1 + (speed_m_s / _WALKING_M_S) ** 4)
+    stayed_m2 = variance_m2 + _SWAY_M**2 + by_estimate * (_DRIFT_M + _DRIFT_M_S * hidden_s) ** 2
+    walked_s = hidden_s / (1 + hidden_s / _COAST_S)
+    walked_m2 = stayed_m2 + (_STRAY_SHARE * max(speed_m_s, _STROLL_M_S) * walked_s) ** 2
+    miss_m = plus(shift_m, velocity, -walked_s / (1 + hidden_s / _STRAIGHT_S))
+    density = staying / stayed_m2 * math.exp(-dot(shift_m, shift_m) / (2 * stayed_m2))
+    density += (1 - staying) / walked_m2 * math.exp(-dot(miss_m, miss_m) / (2 * walked_m2))
+    return track["swept"] - math.log(_UNIT_M2 * density + 1e-30)
 
 
 @helper
@@ -124,14 +144,11 @@ def fill_costs(
             miss_m = plus(shift_m, at(path, VELOCITY), -hidden_s / (1 + hidden_s / _COAST_S))
             if min(length(miss_m), length(shift_m)) > _REACH_M + _REACH_M_S * hidden_s:
                 continue
-            total, stray_cost = widened(at(path, SPREAD), hidden_s, _AGILITY)[0] + variance, 0.0
             if track["swept"] and hidden_s > _AWAY_S:
-                way_m = minus(shift_m, miss_m)  # they may have stopped anywhere on it
-                miss_m = plus(shift_m, way_m, -min(max(dot(shift_m, way_m) / (dot(way_m, way_m) + 1e-9), 0.0), 1.0))
-                stray_m = _STRAY_M + _STRAY_M_S * hidden_s + _STRAY_SHARE * length(way_m)
-                stray_cost = track["swept"] * dot(miss_m, miss_m) / stray_m**2
-            # Student's t in the two directions that people walk in: its long tail forgives a sudden turn.
-            cost = 3 * math.log(1 + dot(miss_m, miss_m) / (4 * total)) + math.log(total / 0.01) + stray_cost
+                cost = _return_cost(track, shift_m, variance)
+            else:  # Student's t in the two directions that people walk in: its long tail forgives a sudden turn
+                total = widened(at(path, SPREAD), hidden_s, _AGILITY)[0] + variance
+                cost = 3 * math.log(1 + dot(miss_m, miss_m) / (4 * total)) + math.log(total / _UNIT_M2)
             shift_m = plus(shift_m, at(path, CARRIED), 1.0)
             cost += _likeness_cost(track, figure, joints_m[candidate], confidences[candidate], shift_m)
             standing = 0.5 + 0.5 * min(track["reported_s"] / ESTABLISHED_S, 1.0) if track["id"] else 0.0

@@ -1,7 +1,7 @@
 """What is remembered of each person or candidate: one flat record, which every kernel of this package works on.
 
-A stream has one array of SLOTS records. Each step is one call that loops over them, so a frame costs the same few
-calls from Python however many people it holds, and a person's state (10 KB) stays in the first-level cache.
+A stream has one array of SLOTS records. Each step loops over those in use, so a frame costs the same few calls from
+Python however many people it holds, and a person's state (10 KB) stays in the first-level cache.
 Positions are in the world, for which the upright camera's frame stands in where no pose is given.
 There is room for any schema's joints, so the kernels are compiled once.
 Those of `sides.py`, `skeleton.py` and `orientation.py` know the body's joints; the others are told by `figure.py`.
