@@ -69,7 +69,7 @@ class Person:
 
     def nearest(self, point: ArrayLike) -> float:
         """The metres from a point to this person's measured surface or, if nearer, limbs. It is no safety device."""
-        return distance_m(point, self.surface, self.positions, self.schema)
+        return distance_m(point, self.surface, self.positions, self.confidences, self.schema)
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,14 +30,16 @@ def test_one_lucky_frame_does_not_confirm_a_weak_candidate():
     assert not stage.hold(0.3, standing(), chances=0.3)[-1].people
 
 
-def test_a_doubtful_newcomer_in_a_watched_room_must_last_a_moment_and_a_sure_one_need_not():
+def test_a_doubtful_newcomer_in_a_watched_room_must_last_and_be_clear_or_walk():
     stage = Stage()
     for _ in range(5):
         stage.hold(1)
         assert not any(result.people for result in stage.hold(0.1, standing(), chances=0.8))
     stage.hold(1)
-    assert ids(stage.hold(0.3, standing(), chances=0.6)[-1]) == [1]
+    assert not any(result.people for result in stage.hold(1, standing(), chances=0.6))
+    assert ids([stage.show(standing(z=2 + n / 30), chances=0.6) for n in range(30)][-1]) == [1]
     assert ids(stage.show(standing(), standing(1.5), chances=0.95)) == [1, 2]
+    assert ids(stage.hold(0.3, standing(), standing(1.5), standing(-1.5), chances=0.8)[-1]) == [1, 2, 3]
 
 
 @pytest.mark.parametrize("camera_moves", [False, True])

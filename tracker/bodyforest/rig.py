@@ -12,6 +12,7 @@ import numpy as np
 from bodyforest.gestures import Gestures
 from bodyforest.stream import AnyModel, Hands, Stream
 from bodyforest.tracking.camera_view import ASSUMED_STEP_S, MIN_STEP_S, CameraView, Sight, step_of
+from bodyforest.tracking.dissent import weigh_dissent
 from bodyforest.tracking.fusion import compile_fusion, fuse
 from bodyforest.tracking.hand_orientation import MIDDLE_KNUCKLE
 from bodyforest.tracking.matching import SWEPT_BY_POSES
@@ -204,6 +205,7 @@ class Rig(Stream):
         sights = {name: member.sight for name, member in current.items() if member.sight}
         ages_s = [min(self._clock_s - member.timestamp, _MAX_HELD_S) for member in current.values()]
         found, groups = fuse([sight.candidates for sight in sights.values()], ages_s, people.tracks, people.figures)
+        weigh_dissent(found, groups, list(sights.values()), self.schema.size)
         leader = next((name for name, sight in sights.items() if sight.floor), next(iter(sights)))
         pose, rooms = sights[leader].pose, {name: member.view.room for name, member in current.items()}
         is_still = all(room.camera_is_still for room in rooms.values())

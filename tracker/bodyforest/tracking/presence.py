@@ -20,7 +20,8 @@ _EARN_TRUST_S, _LOSE_TRUST_S = 0.25, 15.0
 _WALK_M, _WALK_S, _WALK_TRUST = 0.6, 0.3, 0.7
 # Models now and then take a limb for a second person, so more is asked of a newcomer within reach of someone known.
 _REACH_M, _BESIDE_S, _BESIDE_BAR, _BEYOND_DOUBT = 1.0, 0.2, 0.6, 0.94
-# Furniture that is looked at again and again is now and then taken for a person, but seldom surely or for long.
+# Furniture that is looked at again and again is now and then taken for a person, but seldom surely.
+# So a newcomer to a room that has been watched must be this sure, or else last this long and be clear or have walked.
 _SUDDEN_BAR, _SUDDEN_S = 0.88, 0.2
 _ZONE_MARGIN_M = 0.05  # by which someone inside must leave, so that standing on the edge does not flicker
 
@@ -89,8 +90,9 @@ def rank(
             is_believed = chance >= _BEYOND_DOUBT or (has_lasted and track["belief"] >= _BESIDE_BAR)
         else:
             is_believed = chance >= _CLEAR or track["belief"] >= _BAR + (_TRUSTED_BAR - _BAR) * track["trust"]
-            is_sudden = is_watching and track["id"] == 0 and track["age_s"] < _SUDDEN_S
-            is_believed = is_believed and (chance >= _SUDDEN_BAR or not is_sudden)
+            if is_watching and track["id"] == 0 and chance < _SUDDEN_BAR:
+                bar = _CLEAR if track["trust"] < _WALK_TRUST / 2 else _TRUSTED_BAR
+                is_believed = is_believed and track["age_s"] >= _SUDDEN_S and track["belief"] >= bar
         if not _is_in_zone(track, figure, zone):
             track["reported_s"] = 0.0
         elif is_believed:
