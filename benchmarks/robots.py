@@ -1,6 +1,6 @@
 """Measure tracking in the world, on synthetic sequences that no model has seen. Exits with 1 if a target is missed.
 
-    python benchmarks/robots.py [--model NAME] [--sequences N] [--parts drives rigs calibration]
+    python benchmarks/robots.py [--model NAME] [--sequences N] [--parts drives rigs calibration time]
 
 Needs the `train` extra, for the synthesiser. docs/robots.md defines the figures.
 """
@@ -14,11 +14,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from clips import FROM_A_ROBOT, clip_of
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
-from bodyforest import Frame, InputError, Person, Result, Rig, Tracker
+from bodyforest import Frame, InputError, Person, Result, Rig, Tracker, open_source
 from bodyforest.calibration import Walk, calibrate
 from bodyforest.tracking.state import TRUNK
 from bodyforest_protocol.poses import inverse, moved
@@ -26,7 +27,7 @@ from bodyforest_training.synthesis import SceneSettings
 from bodyforest_training.synthesis.dice import Dice
 from bodyforest_training.synthesis.worlds import Shot, World
 
-SEED = 20_000_014  # no recipe trains on it
+SEED = 20_000_114  # no recipe trains on it, and nothing is tuned on it
 SETTINGS = SceneSettings(background_removed_share=0.0)
 FPS, DRIVE_S, RIG_S = 30, 9, 6
 WALK_FPS, WALK_S = 10, 20
@@ -35,6 +36,7 @@ MATCH_M = 0.35
 IN_VIEW_JOINTS = 10  # someone with this many visible joints in one camera must be reported
 LOOK_AWAY_S = (0.3, 3.0)
 SETTLE_FRAMES = FPS // 2
+TIMED_RUNS = 3
 
 Tally = defaultdict[str, list[Any]]
 Figure = tuple[str, str, bool | None]
@@ -208,6 +210,19 @@ def calibration_figures(tally: Tally) -> Iterator[Figure]:
     yield "calibration (3 cm, 1 degree)", value, worst_cm < 3 and worst_deg < 1 and not tally["refused"]
 
 
+def time_figures(options: dict[str, Any]) -> Iterator[Figure]:
+    """All that a tracker does outside its back end, on 848x480 clips that are played to and fro."""
+    for scene in ("nobody", "one person", "two people", "six people", FROM_A_ROBOT):
+        frames, tracker = list(open_source(clip_of((848, 480), scene))), Tracker(**options)
+        frames = [replace(frame, timestamp=n / FPS) for n, frame in enumerate((frames + frames[::-1]) * 3)]
+        runs = []
+        for _ in range(TIMED_RUNS):
+            tracker.reset()
+            runs.append([(len(tracker.track(frame).people), tracker.tracking_seconds) for frame in frames])
+        people, mean_s = np.min(runs, axis=0)[1:].mean(axis=0)  # each frame's quickest run
+        yield f"{scene} (0.1 ms + 0.05 each)", f"mean {1e3 * mean_s:.3f} ms", bool(mean_s <= 1e-4 + 5e-5 * people)
+
+
 PARTS: dict[str, tuple[Callable[..., None], Callable[[Tally], Iterator[Figure]]]] = {
     "drives": (score_drive, drive_figures),
     "rigs": (score_rig, rig_figures),
@@ -215,19 +230,24 @@ PARTS: dict[str, tuple[Callable[..., None], Callable[[Tally], Iterator[Figure]]]
 }
 
 
+def figures_of(part: str, sequences: int, options: dict[str, Any]) -> Iterator[Figure]:
+    score, figures = PARTS[part]
+    tally: Tally = defaultdict(list)
+    for index in range(sequences):
+        score(*film(part, index), options, tally)
+    return figures(tally)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default="default")
     parser.add_argument("--backend", default="cpu")
     parser.add_argument("--sequences", type=int, default=20, help="of each part")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--parts", nargs="+", choices=[*PARTS, "time"], default=[*PARTS, "time"])
     args, missed = parser.parse_args(), False
+    options = {"model": args.model, "backend": args.backend}
     for part in args.parts:
-        score, figures = PARTS[part]
-        tally: Tally = defaultdict(list)
-        for index in range(args.sequences):
-            score(*film(part, index), {"model": args.model, "backend": args.backend}, tally)
-        for name, value, met in figures(tally):
+        for name, value, met in time_figures(options) if part == "time" else figures_of(part, args.sequences, options):
             verdict = "" if met is None else "met" if met else "MISSED"
             missed |= verdict == "MISSED"
             print(f"{verdict:7}{name:44}{value}", flush=True)

@@ -41,6 +41,17 @@ def test_three_cameras_give_one_list_and_each_its_own_maps():
     assert np.ptp(result.people[0].surface[:, 2]) > 0.19  # the front and the back
 
 
+@pytest.mark.parametrize(
+    ("beyond_mm", "expected"), [(5000, []), (1000, [1]), (0, [1])], ids=["clear", "hidden", "blind"]
+)
+def test_a_doubtful_candidate_is_dropped_if_other_cameras_see_the_place_and_nobody_there(beyond_mm, expected):
+    puppets = Puppeteer()
+    frames = frames_of(puppets, 0) | {"front": puppets.frame(POSES["front"], 0, PAIR[0])}
+    puppets.detect(frames["front"]).confidences[:] = 0.7
+    frames["side"].depth[:] = frames["back"].depth[:] = beyond_mm
+    assert ids(Rig(backend=puppets).track(frames)) == expected
+
+
 def test_each_joint_comes_from_the_camera_that_sees_it_even_if_one_swaps_the_sides():
     rig, body, arm = Rig(backend=(puppets := Puppeteer(0.003))), body_at(0, 3), [J["left_wrist"], J["left_hand"]]
     guessed, doubts = body.copy(), np.full(20, 0.9)

@@ -20,20 +20,20 @@ _EARN_TRUST_S, _LOSE_TRUST_S = 0.25, 15.0
 _WALK_M, _WALK_S, _WALK_TRUST = 0.6, 0.3, 0.7
 # Models now and then take a limb for a second person, so more is asked of a newcomer within reach of someone known.
 _REACH_M, _BESIDE_S, _BESIDE_BAR, _BEYOND_DOUBT = 1.0, 0.2, 0.6, 0.94
-# Furniture that is looked at again and again is now and then taken for a person, but seldom surely.
-# So a newcomer to a room that has been watched must be this sure, or else last this long and be clear or have walked.
-_SUDDEN_BAR, _SUDDEN_S = 0.88, 0.2
+# Furniture that is looked at again and again is now and then taken for a person, but not steadily. So a newcomer to a
+# room that has been watched needs this belief or this confidence; or to last this long, and be clear or have walked.
+_SUDDEN_BAR, _CERTAIN, _SUDDEN_S = 0.88, 0.99, 0.2
 _ZONE_MARGIN_M = 0.05  # by which someone inside must leave, so that standing on the edge does not flicker
 
 
 @helper
-def _weigh(track: Any, chance: float, walking_counts: bool) -> None:
+def _weigh(track: Any, chance: float, walking_counts: bool, clear_counts: bool) -> None:
     first, place_m = track["frames"] == 1, at(track["path"], PLACE)
     if first:
         track["belief"], track["trust"] = chance, 0.0
     seen_s = min(track["step_s"], 0.1)  # one frame after a gap is still one frame
     track["belief"] += (chance - track["belief"]) * max(1 / track["frames"], 1 - math.exp(-seen_s / _BELIEF_S))
-    trust = track["trust"] + seen_s / _EARN_TRUST_S * max(chance - _CLEAR, 0.0) / (1 - _CLEAR)
+    trust = track["trust"] + seen_s / _EARN_TRUST_S * max(chance - _CLEAR, 0.0) / (1 - _CLEAR) * clear_counts
     if first or not walking_counts:
         put(track["path"], ORIGIN, place_m)
     elif track["age_s"] > _WALK_S and length(minus(place_m, at(track["path"], ORIGIN))) > _WALK_M:
@@ -84,15 +84,16 @@ def rank(
             continue
         chance = chances[track["candidate"]]
         may_be_a_limb = track["reported_s"] < ESTABLISHED_S and _is_beside_someone(tracks, track, reach_m)
-        _weigh(track, chance, camera_is_still and not may_be_a_limb)
+        is_sudden = is_watching and track["id"] == 0
+        _weigh(track, chance, camera_is_still and not may_be_a_limb, not is_sudden)
         if may_be_a_limb:
             has_lasted = track["id"] > 0 or track["age_s"] >= _BESIDE_S
             is_believed = chance >= _BEYOND_DOUBT or (has_lasted and track["belief"] >= _BESIDE_BAR)
         else:
             is_believed = chance >= _CLEAR or track["belief"] >= _BAR + (_TRUSTED_BAR - _BAR) * track["trust"]
-            if is_watching and track["id"] == 0 and chance < _SUDDEN_BAR:
-                bar = _CLEAR if track["trust"] < _WALK_TRUST / 2 else _TRUSTED_BAR
-                is_believed = is_believed and track["age_s"] >= _SUDDEN_S and track["belief"] >= bar
+        if is_sudden and chance < _CERTAIN and track["belief"] < _SUDDEN_BAR:
+            has_shown_itself = track["trust"] > 0 or track["belief"] >= _CLEAR
+            is_believed = is_believed and track["age_s"] >= _SUDDEN_S and has_shown_itself
         if not _is_in_zone(track, figure, zone):
             track["reported_s"] = 0.0
         elif is_believed:
