@@ -160,6 +160,14 @@ def round_the_room(time_s):
     return 1.2 * np.cos(0.8 * time_s), 3 + 1.2 * np.sin(1.1 * time_s)
 
 
+def test_a_walk_follows_the_walker_past_someone_who_stays_put():
+    walk, tracker = Walk(), Tracker(backend=(puppets := Puppeteer()), smoothing=0)
+    for n in range(30):
+        walk.add(tracker.track(puppets.frame(pose_at(), n / 10, body_at(1.5, 3), body_at(-1, 2 + n / 10), posed=False)))
+    assert len(walk.times_s) > 20
+    np.testing.assert_allclose(np.array(walk.points_m)[:, 0, 0], -1, atol=0.05)
+
+
 def test_a_walk_gives_every_pose_with_z_up_from_the_floor():
     z_up = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
     for name, placement in calibrate(walks_of(round_the_room)).items():

@@ -21,6 +21,7 @@ from bodyforest_protocol.poses import Matrix, inverse, moved
 
 _JOINTS = np.array([j for j in joint_indices("pelvis", "spine", "neck", "head", "shoulder", "hip") if j <= MIRRORED[j]])
 _MIN_CONFIDENCE = 0.7
+_WALKED_M = 0.6  # further than a dummy, or someone who sits and waits, seems to move
 _MAX_GAP_S = 0.25  # between two frames of a camera, for the person's place between them to be known
 #: Two cameras are tied if both see the person for this long, over a path with this spread (a standard deviation).
 MIN_SHARED_S, MIN_SPREAD_M = 2.0, 0.3
@@ -38,13 +39,15 @@ def without_pose(frame: Frame) -> Frame:
 
 
 class Walk:
-    """What one camera saw, from a tracker with no pose and no smoothing. Frames with several people are left out."""
+    """What one camera saw, from a tracker with no pose and no smoothing. Of several people, it takes the one who walks."""
 
     def __init__(self) -> None:
         self.times_s: list[float] = []
         self.points_m: list[Array] = []  # for each time, (points, 3) with NaN for doubtful ones
         self._floors: list[tuple[float, ...]] = []
         self._frames = 0
+        self._first_m: dict[int, Array] = {}  # where each id was first seen
+        self._walkers: set[int] = set()
 
     def add(self, result: Result) -> None:
         if not result.schema.has_body_joints:
@@ -52,8 +55,12 @@ class Walk:
         self._frames += 1
         if result.floor:
             self._floors.append((*result.floor.normal, result.floor.height_m))
-        if len(result.people) == 1 and not (self.times_s and result.timestamp <= self.times_s[-1]):
-            person, twins = result.people[0], MIRRORED[_JOINTS]
+        for one in result.people:
+            if math.dist(one.positions[0], self._first_m.setdefault(one.id, one.positions[0])) > _WALKED_M:
+                self._walkers.add(one.id)
+        people = [one for one in result.people if len(result.people) == 1 or one.id in self._walkers]
+        if len(people) == 1 and not (self.times_s and result.timestamp <= self.times_s[-1]):
+            person, twins = people[0], MIRRORED[_JOINTS]
             is_sure = np.minimum(person.confidences[_JOINTS], person.confidences[twins]) >= _MIN_CONFIDENCE
             middles_m = (person.positions[_JOINTS] + person.positions[twins]) / 2
             self.times_s.append(result.timestamp)

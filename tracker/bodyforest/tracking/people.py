@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from bodyforest.tracking import matching, reporting, steps
+from bodyforest.tracking import matching, planes, reporting, steps
 from bodyforest.tracking.candidates import Candidates
 from bodyforest.tracking.figure import figure_of
 from bodyforest.tracking.mounting import Mounting
@@ -153,3 +153,5 @@ def compile_kernels(schema: Schema) -> None:
     people.describe(people.sightings(frame, labels[None], NO_POSE, Mounting(0, False)))
     reporting.relabel(labels, 1, labels, labels)
     matching.carry(people.tracks, NO_POSE.matrix, False)
+    sample = np.zeros((planes.FIELDS, planes.POINTS), np.float32)
+    planes.follow(sample, sample, ((0.0, -1.0, 0.0), 1.0))
