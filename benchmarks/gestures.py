@@ -23,7 +23,7 @@ from bodyforest_models.gestures import KNOWN_POSTURES
 from bodyforest_training.gestures.script import Cue, Script
 from bodyforest_training.gestures.skeletons import world_joints
 from bodyforest_training.gestures.stories import draw_small_talk, draw_story
-from bodyforest_training.synthesis import Scene, SceneSettings, Synthesiser
+from bodyforest_training.synthesis import Scene, SceneSettings, Synthesiser, clothing
 from bodyforest_training.synthesis.capture import Noise
 from bodyforest_training.synthesis.dice import Dice
 from bodyforest_training.synthesis.geometry import transform
@@ -49,7 +49,7 @@ class Film(NamedTuple):
     script: Script | None = None
 
 
-def film_script(script: Script, figure: Any, dice: Dice, fps: float) -> Film | None:
+def film_script(script: Script, figure: clothing.Figure, dice: Dice, fps: float) -> Film | None:
     """In a furnished room, from any side. Seats and beds are not drawn."""
     times_s = np.arange(0, STORY_S, 1 / fps)
     poses, lifts_m = script.perform(times_s)
@@ -91,9 +91,11 @@ def head_height_m(scene: Scene) -> float:
 
 
 def score_fall(results: Sequence[Result], heads_m: Sequence[float], tally: Tally) -> None:
-    began_s = next((one.timestamp for one, m in zip(results, heads_m, strict=True) if m < heads_m[0] - FALLING_M), 0.0)
-    delays_s = [event.timestamp - began_s for result in results for event in result.events if event.name == "fall"]
-    tally["fall_s"].append(delays_s[0] if delays_s and delays_s[0] >= 0 else math.inf)
+    began = results[int(np.argmax(np.less(heads_m, heads_m[0] - FALLING_M)))]
+    told_s = next((event.timestamp for one in results for event in one.events if event.name == "fall"), math.inf)
+    delay_s = told_s - began.timestamp if told_s >= began.timestamp else math.inf
+    tally["fall_s"].append(delay_s)
+    tally["tracked_fall_s"] += [delay_s] * bool(began.people)
 
 
 def score_script(part: str, results: Sequence[Result], script: Script, tally: Tally) -> None:
@@ -121,6 +123,12 @@ def figures(tally: Tally) -> Iterator[Figure]:
             f"falls told within 1.5 s, of {len(falls_s)}",
             f"{share:.1%}, median {np.median(falls_s):.2f} s",
             share >= 0.95,
+        )
+        tracked_s = tally["tracked_fall_s"]
+        yield (
+            f"  of the {len(tracked_s)} who were tracked as they began",
+            f"{np.mean(np.less_equal(tracked_s, 1.5)):.1%}",
+            None,
         )
     if pairs := tally["postures"]:
         share = np.mean([true == told for true, told in pairs])
