@@ -55,7 +55,7 @@ def _gesture_run(takes: Takes, random: Random) -> tuple[Array, Array]:
 
     def draw_take() -> tuple[int, Take]:
         event = int(random.integers(len(groups)))
-        return 1 + event, groups[event][random.integers(len(groups[event]))]
+        return 1 + event, groups[event][int(random.integers(len(groups[event])))]
 
     (column, take), last = draw_take(), _RUN_TICKS - _DUE[1]
     end = int(random.integers(min(take.end - take.start + 8, last - 1), last))
@@ -78,7 +78,7 @@ def _learn(takes: Takes, has_hands: bool, talks: Sequence[Array], recipe: Teachi
     def draw_one() -> tuple[Array, Array]:
         rows, right = _gesture_run(takes, random)
         if random.random() < _SMALL_TALK_SHARE:  # with the take's hands, so that having hands says nothing
-            rows[:, :FIRST_HAND] = tracked(talks[random.integers(len(talks))], random)[:, :FIRST_HAND]
+            rows[:, :FIRST_HAND] = tracked(talks[int(random.integers(len(talks)))], random)[:, :FIRST_HAND]
             right[:] = np.arange(right.shape[1]) == 0
         rows[:, FACTS, 1] = 0  # a few takes cannot show what the floor has to do with a gesture
         return read_ticks(rows, count), right
