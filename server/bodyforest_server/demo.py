@@ -12,6 +12,7 @@ from rich.text import Text
 from bodyforest.outputs.drawing import draw
 from bodyforest.sources import open_source
 from bodyforest_client import AsyncClient
+from bodyforest_models import load_model
 from bodyforest_protocol import Frame, Result
 from bodyforest_protocol.addresses import Address
 from bodyforest_server.process import open_browser, run_server
@@ -35,7 +36,8 @@ def run_demo(model: str, backend: str, threads: int, *, stay: bool) -> None:
         await asyncio.Event().wait()
 
     with open_source("demo") as clip:
-        sources = {"demo": ServedSource(clip)}
+        settings = {"gestures": stay and load_model(model).schema.has_body_joints}  # for the viewer
+        sources = {"demo": ServedSource(clip, settings)}
         config = Config(Address("127.0.0.1", 0), model=model, backend=backend, threads=threads, sources=sources)
         run_server(config, show)
 
@@ -59,7 +61,8 @@ async def _stream(server: Server, console: Console) -> None:
     camera = frames[0].camera
     console.print(
         f"{len(results)} frames of {camera.width}x{camera.height} went through the server, which tracked {len(ids)} "
-        f"people. Median round trip: {statistics.median(round_trips_s) * 1000:.1f} ms.",
+        f"{'person' if len(ids) == 1 else 'people'}. "
+        f"Median round trip: {statistics.median(round_trips_s) * 1000:.1f} ms.",
         soft_wrap=True,
     )
 
