@@ -4,6 +4,8 @@
 time is that of its chain of additions: so the channels that are zero, about a third, are left out.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bodyforest_kernels.arrays import F32, I8, I32, U8, Whole
@@ -12,6 +14,20 @@ from bodyforest_kernels.jit import inlined, kernel
 from bodyforest_protocol.schema import MAX_JOINTS
 
 _IS_WEIGHT = (np.arange(4 * MAX_JOINTS) % 4 == 3).astype(np.int32)
+
+
+class SoftForest(NamedTuple):
+    """A soft head as its kernel reads it."""
+
+    trees: int
+    links: I32  # see `Trees.links`
+    weights: I8  # this and the next two are the `LinearSplits`
+    bias: I32
+    scales: F32
+    min_reach: float
+    shares: F32  # (leaves, labels): each leaf's distribution of parts
+    models: F32  # whose values are the votes
+    widths: tuple[Width, Width]  # to which the votes and the labels are padded
 
 
 @inlined
@@ -64,7 +80,10 @@ def _in_order_of_leaves(reached: I32, leaves: int) -> I32:
 def crisp_channel_leaves(
     channels: U8, cells: I32, reached: I32, models: F32, widths: tuple[Width, Width], parts: F32, votes: F32
 ) -> None:
-    """A model's values are the votes and then the parts' logits, each padded to its one of `widths`."""
+    """Fill the cells' rows of `parts` and `votes` with the mean of the leaves in `reached`, shaped (trees, cells).
+
+    A model's values are the votes and then the parts' logits, each padded to its one of `widths`.
+    """
     x, rows = np.empty(models.shape[1], np.float32), np.empty(models.shape[1], np.int32)
     vote_values, labels, width = len(widths[0]) * LANES, len(widths[1]) * LANES, widths[0] + widths[1]
     sums, shares = np.empty(vote_values + labels, np.float32), np.empty(labels, np.float32)
@@ -93,25 +112,12 @@ def crisp_channel_leaves(
 
 
 @kernel
-def soft_channel_leaves(
-    channels: U8,
-    cells: I32,
-    trees: int,
-    links: I32,
-    weights: I8,
-    bias: I32,
-    scales: F32,
-    min_reach: float,
-    shares: F32,
-    models: F32,
-    widths: tuple[Width, Width],
-    parts: F32,
-    votes: F32,
-) -> None:
-    """A model's values are the votes; a leaf's row of `shares` has its parts. Each is padded to its one of `widths`.
+def soft_channel_leaves(channels: U8, cells: I32, forest: SoftForest, parts: F32, votes: F32) -> None:
+    """Fill the cells' rows of `parts` and `votes` with the blend of the leaves that each may reach.
 
     Each tree is opened breadth first, and a branch is dropped as soon as its reach falls below `min_reach`.
     """
+    trees, links, weights, bias, scales, min_reach, shares, models, widths = forest
     x, rows = np.empty(models.shape[1], np.float32), np.empty(models.shape[1], np.int32)
     queue, reach = np.empty(len(links) + 1, np.int32), np.empty(len(links) + 1, np.float32)
     vote_values, labels = len(widths[0]) * LANES, len(widths[1]) * LANES

@@ -67,14 +67,13 @@ def _crisp_models(of: ChannelLeaves) -> tuple[F32, tuple[Width, Width]]:
 
 
 @lru_cache(_CACHED_STAGES)
-def _soft_models(of: ChannelLeaves) -> tuple[F32, F32, tuple[Width, Width]]:
-    """The leaves' distributions and vote models."""
-    shares = np.exp(of.part_logits - of.part_logits.max(1, keepdims=True))
-    return (
-        _aligned(_padded(np.divide(shares, shares.sum(1, keepdims=True), dtype=np.float32))),
-        _aligned(_vote_models(of)),
-        _widths(of),
-    )
+def _soft_forest(head: Head) -> channel_leaves.SoftForest:
+    trees, splits, held = head.trees, head.splits, head.leaves
+    assert isinstance(held, ChannelLeaves) and isinstance(splits, LinearSplits) and head.min_reach is not None
+    odds = np.exp(held.part_logits - held.part_logits.max(1, keepdims=True))
+    shares = _aligned(_padded(np.divide(odds, odds.sum(1, keepdims=True), dtype=np.float32)))
+    routing = trees.count, trees.links, splits.weights, splits.bias, splits.scales, float(head.min_reach)
+    return channel_leaves.SoftForest(*routing, shares, _aligned(_vote_models(held)), _widths(held))
 
 
 def _probing(image: Image, splits: ProbeSplits) -> tuple[U16, int, int, int]:
@@ -110,11 +109,9 @@ def run_head(image: Image, cells: I32, head: Head, parts: F32, votes: F32) -> I3
 
     Patches need every cell's leaves, so their parts are left for `leaves.patch_parts`.
     """
-    held, splits = head.leaves, head.splits
+    held = head.leaves
     if head.min_reach is not None:
-        assert isinstance(held, ChannelLeaves) and isinstance(splits, LinearSplits)
-        routing = head.trees.count, head.trees.links, splits.weights, splits.bias, splits.scales, float(head.min_reach)
-        channel_leaves.soft_channel_leaves(image.channels, cells, *routing, *_soft_models(held), parts, votes)
+        channel_leaves.soft_channel_leaves(image.channels, cells, _soft_forest(head), parts, votes)
         return np.empty((0, len(cells)), np.int32)
     reached = reach_leaves(image, cells, head)
     if isinstance(held, ChannelLeaves):

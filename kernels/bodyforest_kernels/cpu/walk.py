@@ -2,6 +2,9 @@
 
 A walk is a chain of dependent loads, so one cell at a time leaves the processor waiting. These take a block of cells
 down a tree together, a level at a time, with no branch that depends on the data: hundreds of loads are then in flight.
+
+The walks that probe depth share their first six arguments: the flat `work` image and its `width`; the splits'
+`scale_mm` and `reach_mm`; the `cells` to route; and the number of `trees`.
 """
 
 import numpy as np

@@ -29,6 +29,8 @@ _CONFIRMED_M = 0.2
 _OUT_OF_VIEW_M = 0.5
 #: Between searches, a whole-frame model reads the cells up to this far beyond the last joints of each candidate.
 _BOX_MARGIN_M = 0.5
+#: A search's box. With it the first frame compiles all that later ones need.
+_EVERYWHERE_M = np.array([[[-np.inf] * 3, [np.inf] * 3]], np.float32)
 
 
 class Outlook(NamedTuple):
@@ -132,11 +134,14 @@ class BoxAimer:
     def detect(self, frame: Frame, tracks: Array, elapsed_s: float, outlook: Outlook) -> Detections:
         """As `Aimer.detect`. The boxes are in the camera's frame: one that moves changes the scene."""
         _advance(self._search, tracks, elapsed_s)
-        if not frame.camera.is_pinhole or self._search.begin(frame, self._sure_m) or not self._search.is_scene_still:
-            found = self._backend.detect(frame)
+        if not frame.camera.is_pinhole:
+            return self._backend.detect(frame)
+        if self._search.begin(frame, self._sure_m) or not self._search.is_scene_still:
+            boxes_m = _EVERYWHERE_M
         else:
             corners_m = self._last_m.min(axis=1) - self._margin_m, self._last_m.max(axis=1) + self._margin_m
-            found = self._backend.read_frame(frame, np.stack(corners_m, axis=1))[1]
+            boxes_m = np.stack(corners_m, axis=1)
+        found = self._backend.read_frame(frame, boxes_m)[1]
         sure_m = found.positions_m[found.confidences >= SURE]
         if len(sure_m) < len(self._sure_m):
             self._search.hurry()
