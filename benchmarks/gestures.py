@@ -28,7 +28,7 @@ from bodyforest_training.synthesis.capture import Noise
 from bodyforest_training.synthesis.dice import Dice
 from bodyforest_training.synthesis.geometry import transform
 from bodyforest_training.synthesis.people import draw_figure, posed
-from bodyforest_training.synthesis.photograph import Stage, photograph
+from bodyforest_training.synthesis.photograph import Setup, photograph
 from bodyforest_training.synthesis.rooms import build_room
 from bodyforest_training.synthesis.sensors import draw_sensor
 from bodyforest_training.synthesis.view import Aim, draw_view
@@ -62,7 +62,7 @@ def film_script(script: Script, figure: clothing.Figure, dice: Dice, fps: float)
     to_room = transform((x, 0, z), dice.triangular(-math.pi, math.pi)) @ transform((-middle_x, 0, -middle_z))
     free_m = joints_m[::3].reshape(-1, 3) @ to_room[:3, :3].T + to_room[:3, 3]
     room = build_room(free_m, view, distance_m, SETTINGS.clutter, dice, 0.0)
-    stage, seed = Stage(room, draw_sensor(SETTINGS.sensors, False, dice), False), dice.random()
+    stage, seed = Setup(room, draw_sensor(SETTINGS.sensors, False, dice), False), dice.random()
 
     def shoot(frame: int) -> Scene:
         actor, (x, y, z) = posed(figure, poses[frame]), joints_m[frame, PELVIS]
