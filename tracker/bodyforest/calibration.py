@@ -39,7 +39,7 @@ def without_pose(frame: Frame) -> Frame:
 
 
 class Walk:
-    """What one camera saw, from a tracker with no pose and no smoothing. Of several people, it takes the one who walks."""
+    """What one camera saw of the one person who walks, from a tracker with no pose and no smoothing."""
 
     def __init__(self) -> None:
         self.times_s: list[float] = []

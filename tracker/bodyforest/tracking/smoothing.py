@@ -17,14 +17,14 @@ from bodyforest_kernels.jit import helper
 # Tuned against jitter, jumps and accuracy on real clips, and the lag of a punch in benchmarks/tracking.py.
 _REST_AGILITY = 0.0002  # m^2/s^3
 _SPEED_AGILITY = 1.15  # what 1 m/s adds to it
-_TREND_AGILITY = 0.33  # what a trend as large as the noise adds; it grows with the fourth power
+_TREND_AGILITY = 0.36  # what a trend as large as the noise adds; it grows with the fourth power
 _TREND_S = 0.0245
 _COAST_S = 0.21  # in which velocity fades
 _SHAKE_SHARE = 0.85  # how much of the trunk's shaking counts as every joint's noise
 _STRAY_M = 0.77  # a measurement this far from the prediction counts half
 # These are for a person. A smaller thing is measured as much more finely, and moves as fast.
 _TREND_LIMIT_M = 0.106  # the most that one measurement tells the trend
-_LEAST_NOISE_M = 0.033
+_LEAST_NOISE_M = 0.0328
 _DOUBT_M = 0.07  # what a confidence of 0 adds to the noise
 _FIRST_NOISE_M = 0.012
 _SHAKE_S = 0.7  # in which the estimate of a trunk's shaking can change by a factor of e
