@@ -41,6 +41,14 @@ def shown(text: str) -> str:
     return repr(text[:60])
 
 
+def over_defaults(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """A stream's settings. One that turns gestures on gets the server's gesture model, if it has one."""
+    chosen = {**defaults, **own}
+    if own.get("gestures") and defaults.get("gestures"):
+        chosen["gestures"] = defaults["gestures"]
+    return chosen
+
+
 class Engine:
     """Clients choose a model by its name here. Only the operator's options ever become a path."""
 
@@ -87,6 +95,11 @@ class Engine:
         if name not in self.models:
             raise InputError(f"model must be one of default, {', '.join(self.models)}, not {shown(name)}")
         return name
+
+    def suited_to(self, model_name: str, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The operator's settings for a model that a client may have chosen: only a body makes gestures."""
+        has_body = self.models[self.resolve(model_name)].schema.has_body_joints
+        return settings if has_body else {**settings, "gestures": False}
 
     async def run[Value](self, work: Callable[..., Value], *arguments: Any) -> Value:
         """Run `work`, which tracks a frame, on a worker."""
@@ -174,7 +187,7 @@ class Engine:
         with open_source("demo") as demo:
             self._own_frames = list(itertools.islice(demo, _WARM_UP_FRAMES))
         for name in self._warmed:
-            async with self.tracker(name, settings) as tracker:
+            async with self.tracker(name, self.suited_to(name, settings)) as tracker:
                 for frame in self._own_frames:
                     await self.run(tracker.track, frame)
         await self.run(compile_fusion)  # any client may bring a rig

@@ -224,8 +224,8 @@ class Feeds:
         if (source, model) not in self._feeds:
             if source not in self.cameras:
                 raise InputError(f"the rig {source} runs only the server's own model, {self._engine.resolve('')}")
-            feed = CameraFeed(self.cameras[source], model, self._settings[source], self._engine, self._metrics)
-            self._feeds[source, model] = feed
+            settings = self._engine.suited_to(model, self._settings[source])
+            self._feeds[source, model] = CameraFeed(self.cameras[source], model, settings, self._engine, self._metrics)
         return self._feeds[source, model]
 
     async def stop(self) -> None:

@@ -5,19 +5,21 @@ import logging
 import socket
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import grpc
 
 from bodyforest.sources import Source
+from bodyforest_models.file import load_gesture_model
 from bodyforest_protocol import UnavailableError
 from bodyforest_protocol.addresses import Address
 from bodyforest_protocol.messages import MAX_MESSAGE_BYTES, SERVICE
 from bodyforest_server.access import Access
 from bodyforest_server.calls import RequestQueue
 from bodyforest_server.cameras import ClipLoop, LiveLoop
-from bodyforest_server.engine import Engine
+from bodyforest_server.engine import Engine, over_defaults
 from bodyforest_server.feeds import Feeds
 from bodyforest_server.forwarding import Sender, forward
 from bodyforest_server.health import HEALTH_SERVICE, Health
@@ -83,6 +85,8 @@ class Server:
     def __init__(self, config: Config) -> None:
         config.access.check("--listen", config.listen)
         config.access.check("--http", config.http or USUAL_HTTP)
+        if isinstance(path := config.defaults.get("gestures"), str | Path):  # read once, as the other models are
+            config = replace(config, defaults={**config.defaults, "gestures": load_gesture_model(path)})
         self._config = config
         self.drain_s = config.drain_s
         self.metrics = Metrics()
@@ -142,7 +146,7 @@ class Server:
             stack.push_async_callback(self._engine.close)
             await self._engine.check(config.defaults)
             for name, served in config.sources.items():
-                settings = {**config.defaults, **served.settings}
+                settings = over_defaults(config.defaults, served.settings)
                 await self._engine.check(settings)
                 kind = LiveLoop if served.source.live else ClipLoop
                 self._feeds.add(kind(name, served.source, self._changed.set), settings)
@@ -159,7 +163,7 @@ class Server:
             log.info("warming up %s (a first start compiles its kernels)", self.model_name)
             wanted = [served.settings for served in (*config.sources.values(), config.rig) if served]
             extras = {name: one[name] for one in wanted for name in ("hands", "gestures") if one.get(name)}
-            await self._engine.warm_up({**config.defaults, **extras})
+            await self._engine.warm_up(over_defaults(config.defaults, extras))
             if config.rig:
                 await self._engine.warm_up_rig()
             for camera in self._feeds.cameras.values():
@@ -174,7 +178,7 @@ class Server:
     async def _add_rig(self, served: ServedRig, stack: AsyncExitStack) -> None:
         config, cameras = self._config, RigCameras(served, self._feeds.cameras)
         own_settings = {name: source.settings for name, source in config.sources.items()}
-        settings = {**config.defaults, **served.settings}
+        settings = over_defaults(config.defaults, served.settings)
         self._service.rig = feed = RigFeed(
             cameras, own_settings, settings, self._engine, self.metrics, self._changed.set
         )

@@ -31,7 +31,7 @@ from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 from bodyforest_server import calls
 from bodyforest_server.access import Access
 from bodyforest_server.calls import Context, RequestQueue, parse, read_small
-from bodyforest_server.engine import Engine, shown
+from bodyforest_server.engine import Engine, over_defaults, shown
 from bodyforest_server.feeds import Feeds, Subscription
 from bodyforest_server.health import HEALTH_SERVICE
 from bodyforest_server.metrics import Metrics
@@ -92,9 +92,8 @@ class TrackingService:
             if rig:
                 await self._join(context, rig, settings, data)
                 return
-            chosen = {**self.defaults, **settings_from_message(settings)}
-            if settings.gestures:  # those of the server's own gesture model, if it has one
-                chosen["gestures"] = self.defaults.get("gestures") or True
+            defaults = self.engine.suited_to(settings.model, self.defaults)
+            chosen = over_defaults(defaults, settings_from_message(settings))
             async with (self.engine.rig if is_rig else self.engine.tracker)(settings.model, chosen) as tracker:
                 names: set[str] = set()
                 while data is not grpc.aio.EOF:
