@@ -52,10 +52,10 @@ def test_each_kind_finds_people_who_face_it(scenes, kind):
 
 #: Scene settings, and the share of joints that `body` must place there.
 HARD = {
-    "any roll": ({"any_roll_share": 1}, 0.5),
-    "a ceiling camera": ({"ceiling_share": 1}, 0.45),
-    "lying": ({"postures": ("lying",)}, 0.25),
-    "far": ({"distance_m": (7, 8.5)}, 0.35),
+    "any roll": ({"any_roll_share": 1}, 0.8),
+    "a ceiling camera": ({"ceiling_share": 1}, 0.72),
+    "lying": ({"postures": ("lying",)}, 0.44),
+    "far": ({"distance_m": (7, 8.5)}, 0.45),
 }
 
 
