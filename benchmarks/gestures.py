@@ -144,8 +144,8 @@ def figures(tally: Tally) -> Iterator[Figure]:
             names = tally[f"false_{part}"]
             text = f"{len(names) / minutes:.2f} in {minutes:.1f} min: {dict(Counter(names))}"
             yield f"false events a minute of {part}", text, len(names) < minutes if part == "talk" else None
-    if tally["seconds"]:
-        cost_ms = 1e3 * np.mean(tally["seconds"])
+    if seconds := tally["seconds"][1:]:  # the first call may load the kernels
+        cost_ms = 1e3 * np.mean(seconds)
         yield "processor time a person and frame", f"{cost_ms:.3f} ms", cost_ms <= 0.05
 
 
