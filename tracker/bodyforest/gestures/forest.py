@@ -1,6 +1,7 @@
 """Running a gesture model, one tick at a time."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,9 +10,24 @@ from bodyforest.tracking.vectors import Array
 from bodyforest_kernels.jit import kernel
 from bodyforest_models.gestures import TICK_S, GestureModel
 
+#: The rows of a listener's state. The last is how long each event that was given must still wait.
+_LAST_CHANCES, _MEAN_CHANCES, _WAITS_S = range(3)
 _LOW_SHARE = 0.4  # of the threshold: a chance below this is low
 _SETTLING_TICKS = 5  # a new person's first joints are still finding their places
 _APART_TICKS = 4  # between any two events of one person
+
+
+@lru_cache(4)
+def _packed_layers(model: GestureModel) -> tuple[Array, ...]:
+    """For each layer, 16-bit weights with a row for each input and one for the bias, and the scale of each row.
+
+    That halves what a tick reads from memory, and the rows of inputs that a ReLU has left at 0 are not read at all.
+    """
+    fields = []
+    for weights in (model.first_layer, model.second_layer, model.splits):
+        scales = np.abs(weights).max(axis=0) / np.float32(32767) + np.float32(1e-30)
+        fields += [np.ascontiguousarray(np.rint(weights / scales).T, np.int16), scales]
+    return tuple(fields)
 
 
 class Listener:
@@ -19,34 +35,31 @@ class Listener:
 
     def __init__(self, model: GestureModel) -> None:
         self.model = model
-        self._weights = model.spans, model.first_layer, model.second_layer, model.splits, model.leaves
+        self._weights = *_packed_layers(model), model.leaves, model.spans, model.pauses_s
         self._history = np.zeros((model.spans[-1], len(model.second_layer)), np.float32)
-        self._waits_s = np.zeros(len(model.events))
+        self._state = np.zeros((3, model.leaves.shape[2]), np.float32)
         self._ticks, self._last_event_tick = 0, -_APART_TICKS
         #: For no event, each event and each posture; the mean of the last two ticks'.
-        self.chances = np.zeros(model.leaves.shape[2], np.float32)
-        self._last_chances = self.chances.copy()
+        self.chances = self._state[_MEAN_CHANCES]
 
     def hear(self, before: Array, now: Array) -> int:
         """Take in a tick by its snapshot and the one before. Return the index of the event that it ends, or -1."""
-        model, tick = self.model, self._ticks
-        self._ticks += 1
-        _step(before, now, tick, *self._weights, len(model.events), self._history, self._last_chances, self.chances)
+        tick, self._ticks = self._ticks, self._ticks + 1
         may_give = tick >= max(_SETTLING_TICKS, self._last_event_tick + _APART_TICKS)
-        event = _decide(self.chances, model.threshold, may_give, model.pauses_s, self._waits_s)
+        event = _step(before, now, tick, may_give, self.model.threshold, self._weights, self._history, self._state)
         if event >= 0:
             self._last_event_tick = tick
         return event
 
 
 @kernel
-def _layer(weights: Array, inputs: Array) -> Array:
-    out, count = np.empty(len(weights), np.float32), len(inputs)
-    for row in range(len(weights)):
-        total = weights[row, count]
-        for column in range(count):
-            total += weights[row, column] * inputs[column]
-        out[row] = total
+def _layer(steps: Array, scales: Array, inputs: Array) -> Array:
+    out = np.zeros(steps.shape[1], np.float32)
+    for row in range(len(steps)):
+        factor, own = scales[row] * inputs[row] if row < len(inputs) else scales[row], steps[row]
+        if factor != 0:
+            for column in range(len(out)):
+                out[column] += factor * np.float32(own[column])
     return out
 
 
@@ -104,27 +117,26 @@ def _step(
     before: Array,
     now: Array,
     tick: int,
-    spans: Array,
-    first_layer: Array,
-    second_layer: Array,
-    splits: Array,
-    leaves: Array,
-    events: int,
+    may_give: bool,
+    threshold: float,
+    weights: tuple[Array, ...],
     history: Array,
-    last: Array,
-    chances: Array,
-) -> None:
-    """Add a tick to `history`. Its chances replace the `last` tick's, and `chances` become the mean of the two."""
-    inputs = np.empty(first_layer.shape[1] - 1, np.float32)
+    state: Array,
+) -> int:
+    """Add a tick to a listener's `history` and `state`, and return the event to give, or -1."""
+    first, first_scales, second, second_scales, splits, split_scales, leaves, spans, pauses_s = weights
+    inputs = np.empty(len(first) - 1, np.float32)
     read_tick(before, now, inputs)
-    channels = _rectified(_layer(second_layer, _rectified(_layer(first_layer, inputs))))
+    channels = _rectified(_layer(second, second_scales, _rectified(_layer(first, first_scales, inputs))))
     for n in range(len(channels)):
         history[tick % len(history), n] = channels[n]
-    own = _leaf_scores(_layer(splits, _span_means(history, tick, spans)), leaves)
-    _softmax(own[: 1 + events])
-    _softmax(own[1 + events :])
+    own = _leaf_scores(_layer(splits, split_scales, _span_means(history, tick, spans)), leaves)
+    _softmax(own[: 1 + len(pauses_s)])
+    _softmax(own[1 + len(pauses_s) :])
     for n in range(len(own)):
-        chances[n], last[n] = (own[n] + last[n]) / 2 if tick else own[n], own[n]
+        state[_MEAN_CHANCES, n] = (own[n] + state[_LAST_CHANCES, n]) / 2 if tick else own[n]
+        state[_LAST_CHANCES, n] = own[n]
+    return _decide(state[_MEAN_CHANCES], threshold, may_give, pauses_s, state[_WAITS_S])
 
 
 @kernel

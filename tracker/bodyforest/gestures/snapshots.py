@@ -3,12 +3,13 @@
 The snapshot of a moment between two frames is the mean of theirs, weighted by time.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from bodyforest.tracking.state import JOINT_COUNT, joint_indices
-from bodyforest.tracking.vectors import ZERO, Array, between, cross, length, put, unit
+from bodyforest.tracking.vectors import ZERO, Array, Vector, at, between, cross, length, put, unit
 from bodyforest_kernels.jit import kernel
 from bodyforest_protocol import HAND_JOINTS, Hand, Person, Result
 from bodyforest_protocol.hand import HAND_SIDES, HAND_STATES
@@ -22,6 +23,7 @@ STATE, POINTING, PALM, DIGITS = range(4)
 HAND_ROWS = 5
 ROWS = FIRST_HAND + len(HAND_SIDES) * HAND_ROWS
 
+_LEVEL: Vector = (0.0, -1.0, 0.0)  # a camera is taken to be level until a floor is seen
 _KNEES = joint_indices("knee")
 _SEEN_KNEE = 0.3  # the confidence from which legs are believed
 _INDEX, _MIDDLE, _LITTLE = (HAND_JOINTS.index(f"{finger}_mcp") for finger in ("index", "middle", "little"))
@@ -31,23 +33,24 @@ class Ground:
     """Which way is up in a stream's results, and where the floor is. Up stays as it was when the floor is lost."""
 
     def __init__(self) -> None:
-        self.rows = np.zeros((2, 3), np.float32)  # UP and FACTS
+        self.up = _LEVEL
+        self.origin_height_m = math.nan  # while there is no floor
         self._has_had_floor = False
 
     def update(self, result: Result) -> None:
         if floor := result.floor:
-            self.rows[:] = floor.normal, (floor.height_m, 1, 0)
-            self._has_had_floor = True
-        elif self._has_had_floor:
-            self.rows[1] = 0
-        else:  # the camera is taken to be level
-            self.rows[0] = (0, -1, 0) if result.camera_to_world is None else -result.camera_to_world[:3, 1]
+            self.up, self.origin_height_m, self._has_had_floor = floor.normal, floor.height_m, True
+            return
+        self.origin_height_m = math.nan
+        if not self._has_had_floor:
+            pose = result.camera_to_world
+            self.up = _LEVEL if pose is None else (-pose.item(0, 1), -pose.item(1, 1), -pose.item(2, 1))
 
 
 def snapshot(person: Person, ground: Ground, hands: Sequence[Hand]) -> Array:
     """`hands` may be anyone's."""
     rows = np.zeros((ROWS, 3), np.float32)
-    _put_body(person.positions, person.confidences, ground.rows, rows)
+    _put_body(person.positions, person.confidences, *ground.up, ground.origin_height_m, rows)
     for hand in hands:
         if hand.person_id == person.id:
             own = rows[FIRST_HAND + HAND_SIDES.index(hand.side) * HAND_ROWS :]
@@ -56,11 +59,15 @@ def snapshot(person: Person, ground: Ground, hands: Sequence[Hand]) -> Array:
 
 
 @kernel
-def _put_body(positions_m: Array, confidences: Array, ground: Array, rows: Array) -> None:
-    for axis in range(3):
-        for joint in range(JOINT_COUNT):
-            rows[joint, axis] = positions_m[joint, axis]
-        rows[UP, axis], rows[FACTS, axis] = ground[0, axis], ground[1, axis]
+def _put_body(
+    positions_m: Array, confidences: Array, x: float, y: float, z: float, height_m: float, rows: Array
+) -> None:
+    """`x`, `y` and `z` point up, and `height_m` is a Ground's."""
+    for joint in range(JOINT_COUNT):
+        put(rows, joint, at(positions_m, joint))
+    put(rows, UP, (x, y, z))
+    if not math.isnan(height_m):
+        rows[FACTS, 0], rows[FACTS, 1] = height_m, 1
     rows[FACTS, 2] = max(confidences[_KNEES[0]], confidences[_KNEES[1]]) >= _SEEN_KNEE
 
 
