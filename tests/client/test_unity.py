@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 from support.hands import shown, wrists_and_one_more
 from support.models import made_up_schema, random_model
 from support.osc import caught
-from support.puppets import Stage
+from support.puppets import PuppetTracker
 from support.results import moved_floor, person, random_turns, result, rigid
 
 from bodyforest import HAND_JOINTS, JOINTS, Event
@@ -127,7 +127,7 @@ def test_hands_come_whole_and_go(game):
 
 def test_a_models_own_joints_come_under_their_names(game):
     schema = replace(made_up_schema(3, 2), joints=("left paw/*", "100%"))
-    game.sender.send(Stage(model=random_model("forest", schema=schema)).show(person().positions[:2]))
+    game.sender.send(PuppetTracker(model=random_model("forest", schema=schema)).show(person().positions[:2]))
     events, joints = game.update()
     assert (events, list(joints)) == ([["entered", 1, 2]], ["1 left paw/*", "1 100%"])
 

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from support.hands import H, HandStage, direction, hand_pair, hands_seen_by, seen, shown, wrists_and_one_more
 from support.models import SCHEMAS, made_up_schema, random_frame, random_model, sure_of_itself
 from support.osc import avatar, caught, messages
-from support.puppets import J, Stage, posed
+from support.puppets import J, PuppetTracker, posed
 from support.serving import PluggableCamera, assert_same_result, frames, local_results, serving, stand_ins, stub_of
 from typer.testing import CliRunner
 
@@ -73,7 +73,7 @@ def test_track_writes_every_format_that_applies_and_export_keeps_the_names(own_m
 
 def test_own_joints_have_valid_osc_addresses_that_fit_a_packet():
     schema = replace(made_up_schema(3, 3), joints=("left paw/*", "#{a,b}[?]%", "\U0001f43e" * 100))
-    result = Stage(model=random_model("forest", schema=schema)).show(T_POSE[:3])
+    result = PuppetTracker(model=random_model("forest", schema=schema)).show(T_POSE[:3])
     with caught(OscSender) as (sender, arrived):
         sender.send(result)
         got = dict(messages(datagrams := arrived()))
@@ -132,10 +132,10 @@ def test_osc_carries_every_hand_and_says_when_there_are_none():
 
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_the_avatars_fingers_point_where_the_persons_do_and_rest_once_they_are_long_unseen(side):
-    stage = HandStage()
+    puppets = HandStage()
     hand = seen(side, T_POSE[J[f"{side}_wrist"]], Rotation.random(random_state=0), seed=0, person_id=1)
     with caught(VmcSender) as (sender, arrived):
-        results = [stage.show(T_POSE, hands=[hand]), *stage.hold(3, T_POSE)]
+        results = [puppets.show(T_POSE, hands=[hand]), *puppets.hold(3, T_POSE)]
         posed_bones, held, rested = (sender.send(results[n]) or avatar(arrived()) for n in (0, 30, -1))
     for digit in ("Thumb", "Index", "Middle", "Ring", "Little"):
         names = [f"{side.title()}{digit}{bone}" for bone in ("Proximal", "Intermediate", "Distal")]

@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 from scipy.spatial.transform import Rotation
 from support.models import random_look, random_model
-from support.puppets import Stage
+from support.puppets import PuppetTracker
 
 from bodyforest import HAND_JOINTS, HAND_PARENTS
 from bodyforest.hands import SeenHand
@@ -63,8 +63,8 @@ def wrists_and_one_more(frame, people, elapsed_s):
     return [*own, seen("right", (0.3, 0.2, 0.7), seed=2, state="closed")]
 
 
-class HandStage(Stage):
-    """A stage that also sees the hands that `show` is given."""
+class HandStage(PuppetTracker):
+    """A puppets that also sees the hands that `show` is given."""
 
     def __init__(self, **settings):
         with hands_seen_by(self._track_hands):

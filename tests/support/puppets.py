@@ -58,7 +58,7 @@ def box_room(height_m, tilt_deg=0.0, roll_deg=0.0, boxes=(), ahead_m=0.0, camera
     return depth_m + np.random.default_rng(seed).normal(0, 0.002, depth_m.shape) * depth_m**2
 
 
-class Stage:
+class PuppetTracker:
     """A tracker whose back end sees what `show` is given."""
 
     name = "stage"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.puppets import Stage, standing
+from support.puppets import PuppetTracker, standing
 from support.results import FRAME, LEVEL_FLOOR, moved_floor, person, random_turns, result, rigid
 
 from bodyforest import JOINTS, InputError
@@ -50,9 +50,9 @@ def test_forward_kinematics_gives_back_any_pose(tmp_path):
 
 
 def test_the_trackers_own_skeleton_comes_back(tmp_path):
-    stage = Stage()
-    stage.hold(1, standing())
-    results = [replace(stage.show(standing(n / 100, heading_deg=3 * n)), floor=LEVEL_FLOOR) for n in range(120)]
+    puppets = PuppetTracker()
+    puppets.hold(1, standing())
+    results = [replace(puppets.show(standing(n / 100, heading_deg=3 * n)), floor=LEVEL_FLOOR) for n in range(120)]
     expected = upright([one.people[0] for one in results])
     np.testing.assert_allclose(joints_m(save(tmp_path / "a.bvh", results)), expected, atol=0.01)
 

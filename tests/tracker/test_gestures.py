@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support.gestures import FPS, acted, events_of, puppet_swipe
 from support.models import made_up_schema, random_model
-from support.puppets import CAMERA, Stage, standing
+from support.puppets import CAMERA, PuppetTracker, standing
 from support.results import rigid
 
 from bodyforest import Frame, InputError, Rig, Tracker, load_model
@@ -37,7 +37,7 @@ def test_a_swipe_is_named_by_the_persons_own_side_for_any_hand_build_heading_and
     side, towards, fps, size, heading_deg
 ):
     bodies, end_s = puppet_swipe(side, towards, fps, size, heading_deg)
-    (event,) = events_of(Stage(fps, gestures=True), bodies)
+    (event,) = events_of(PuppetTracker(fps, gestures=True), bodies)
     assert (event.name, event.person_id, event.number) == (f"swipe_{towards}", 1, 1)
     assert abs(event.timestamp - end_s) <= 0.3
 
@@ -48,7 +48,7 @@ def test_a_swipe_is_named_by_the_persons_own_side_for_any_hand_build_heading_and
 )
 def test_one_gesture_gives_one_event(move):
     scripts = [script_of(move, seed) for seed in range(5)]
-    told = [[event.name for event in events_of(Stage(FPS, gestures=True), acted(script))] for script in scripts]
+    told = [[event.name for event in events_of(PuppetTracker(FPS, gestures=True), acted(script))] for script in scripts]
     assert sum(names == [cue.name for cue in script.cues] for names, script in zip(told, scripts, strict=True)) >= 4
 
 
@@ -64,52 +64,59 @@ def test_one_gesture_gives_one_event(move):
 )
 def test_going_down_on_purpose_is_no_fall_and_ends_in_its_posture(move, posture):
     for seed in range(3):
-        stage = Stage(FPS, gestures=True)
-        results = [stage.show(body) for body in acted(script_of(move, seed))]
+        puppets = PuppetTracker(FPS, gestures=True)
+        results = [puppets.show(body) for body in acted(script_of(move, seed))]
         assert "fall" not in [event.name for result in results for event in result.events]
         assert (results[3].people[0].posture, results[-1].people[0].posture) == ("standing", posture)
 
 
 def test_walking_and_talking_give_no_events():
     dice = Dice("test talk")
-    assert events_of(Stage(FPS, gestures=True), acted(stories.draw_small_talk(draw_skeleton(dice), dice, 40))) == []
+    assert (
+        events_of(PuppetTracker(FPS, gestures=True), acted(stories.draw_small_talk(draw_skeleton(dice), dice, 40)))
+        == []
+    )
 
 
 def test_up_is_the_cameras_in_a_world_with_other_axes():
-    stage = Stage(gestures=True, camera_to_world=rigid((-90, 0, 40), (1, 2, 1)))
-    assert stage.hold(0.3, standing())[-1].people[0].posture == "standing"
+    puppets = PuppetTracker(gestures=True, camera_to_world=rigid((-90, 0, 40), (1, 2, 1)))
+    assert puppets.hold(0.3, standing())[-1].people[0].posture == "standing"
     lying = Rotation.from_rotvec((0, 0, 90), degrees=True).apply(standing(z=0)) + np.array([0, 0.7, 3])
-    assert stage.hold(2, lying)[-1].people[0].posture == "lying"
+    assert puppets.hold(2, lying)[-1].people[0].posture == "lying"
 
 
 def test_a_trunk_with_neither_legs_nor_floor_has_no_posture():
     confidences = [0.0 if joint % 8 < 4 and joint > 7 else 0.9 for joint in range(20)]
-    assert Stage(gestures=True).hold(1, standing(), confidences=confidences)[-1].people[0].posture == "unknown"
+    assert PuppetTracker(gestures=True).hold(1, standing(), confidences=confidences)[-1].people[0].posture == "unknown"
 
 
 def test_events_are_numbered_across_people_and_afresh_in_a_new_stream():
-    stage, first, second = Stage(gestures=True), puppet_swipe("left", "left")[0], puppet_swipe("right", "right")[0]
+    puppets, first, second = (
+        PuppetTracker(gestures=True),
+        puppet_swipe("left", "left")[0],
+        puppet_swipe("right", "right")[0],
+    )
     second = np.roll(second, 6, axis=0) + np.array([1.6, 0, 0])
     for _ in range(2):
-        results = [stage.show(one, other) for one, other in zip([*first, *first], [*second, *second], strict=True)]
+        results = [puppets.show(one, other) for one, other in zip([*first, *first], [*second, *second], strict=True)]
         ids = [person.id for person in sorted(results[-1].people, key=lambda person: person.positions[0, 0])]
         expected = [(1, "swipe_left", ids[0]), (2, "swipe_right", ids[1])]
         expected += [(number + 2, *rest) for number, *rest in expected]
         assert [(e.number, e.name, e.person_id) for result in results for e in result.events] == expected
-        stage.tracker.reset()
+        puppets.tracker.reset()
 
 
 def test_a_rig_gives_events():
-    stage, told = Stage(), []
-    rig = Rig(backend=stage, gestures=True)
+    puppets, told = PuppetTracker(), []
+    rig = Rig(backend=puppets, gestures=True)
     for number, body in enumerate(puppet_swipe("right", "left")[0]):
-        stage.show(body)
-        told += rig.track({"one": Frame(stage.given.depth, CAMERA, number / 30, np.eye(4))}).events
+        puppets.show(body)
+        told += rig.track({"one": Frame(puppets.given.depth, CAMERA, number / 30, np.eye(4))}).events
     assert [event.name for event in told] == ["swipe_left"]
 
 
 def test_gestures_are_off_unless_asked_for():
-    result = Stage().hold(0.3, standing())[-1]
+    result = PuppetTracker().hold(0.3, standing())[-1]
     assert (result.tracks_gestures, result.events, result.people[0].posture) == (False, (), "unknown")
 
 
@@ -131,7 +138,7 @@ def test_a_model_of_another_job_is_refused_in_a_line(tmp_path):
         ({"gestures": True, "model": paws}, "a body's 20 joints"),
     ]:
         with pytest.raises(InputError, match=cause):
-            Tracker(backend=Stage(), **arguments)
+            Tracker(backend=PuppetTracker(), **arguments)
     with pytest.raises(InputError, match="a model of gestures"):
         load_model("gestures")
 

@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support.hands import IS_PALM, H, HandStage, hand_pair, posed_hand, seen, shown
 from support.models import random_frame, random_model, random_pair, sure_of_itself
-from support.puppets import CAMERA, J, Stage, posed, standing
+from support.puppets import CAMERA, J, PuppetTracker, posed, standing
 from support.results import FRAME, LEVEL_FLOOR, rigid
 
 from bodyforest import HAND_JOINTS, Frame, InputError, Tracker
@@ -42,7 +42,7 @@ def save(path, results):
 
 
 def test_hands_are_off_by_default_and_change_nothing_else():
-    plain, with_hands = Stage().show(T_POSE), shown(seen("left"), body=T_POSE)
+    plain, with_hands = PuppetTracker().show(T_POSE), shown(seen("left"), body=T_POSE)
     assert (plain.hands, plain.tracks_hands, with_hands.tracks_hands) == ((), False, True)
     assert plain.people[0].joints == with_hands.people[0].joints
     assert "hands" not in result_to_record(plain)
@@ -51,7 +51,7 @@ def test_hands_are_off_by_default_and_change_nothing_else():
 @pytest.mark.parametrize("wrong", [1, None, random_model("forest")])
 def test_a_wrong_setting_is_named(wrong):
     with pytest.raises(InputError, match="hands must be"):
-        Tracker(backend=Stage(), hands=wrong)
+        Tracker(backend=PuppetTracker(), hands=wrong)
 
 
 @SIDES
@@ -70,24 +70,24 @@ def test_positions_and_orientations_are_in_the_world(side, seed):
 @pytest.mark.parametrize("rotation", [0, 90, 180, 270])
 @pytest.mark.parametrize("lens", [{}, {"lens": "fisheye", "distortion": (0, 0, 0, 0)}])
 def test_a_hand_is_found_upright_and_its_pixels_are_in_the_image_as_given(rotation, mirror, lens):
-    stage, camera = HandStage(rotation=rotation, mirror=mirror), replace(CAMERA, **lens)
+    puppets, camera = HandStage(rotation=rotation, mirror=mirror), replace(CAMERA, **lens)
     depth = np.zeros((120, 160), np.uint16)
     depth[20, 130] = 990
-    stage.show(depth=depth, camera=camera)
-    upright = stage.given_hands[0]
+    puppets.show(depth=depth, camera=camera)
+    upright = puppets.given_hands[0]
     wrist_m = (*upright.camera.slopes(np.argwhere(upright.depth)[0, ::-1]), 1)
-    (hand,) = stage.show(hands=[seen("left", wrist_m)], depth=depth, camera=camera).hands
+    (hand,) = puppets.show(hands=[seen("left", wrist_m)], depth=depth, camera=camera).hands
     np.testing.assert_allclose(hand.pixels[0], (130, 20), atol=0.01)
     assert hand.tracked[H["wrist"]]
     assert not hand.tracked[H["index_mcp"] :].any()
 
 
 def test_the_zone_takes_a_persons_hands_with_them_and_any_other_by_its_own_place():
-    stage = HandStage(zone=((-0.4, -2, 0), (0.4, 2, 4)))
+    puppets = HandStage(zone=((-0.4, -2, 0), (0.4, 2, 4)))
     hands = [own("left"), seen("right", (0.45, 0, 1)), seen("left", (0.35, 0, 1))]
-    result = stage.show(T_POSE, standing(x=2), hands=hands)
+    result = puppets.show(T_POSE, standing(x=2), hands=hands)
     assert [(hand.side, hand.person_id) for hand in result.hands] == [("left", 1), ("right", None)]
-    ((person_id, body_m),) = stage.given_hands[1].items()
+    ((person_id, body_m),) = puppets.given_hands[1].items()
     assert person_id == 1
     np.testing.assert_array_equal(body_m, result.people[0].positions)
     assert [result.hand_of(result.people[0], side) for side in ("left", "right")] == [result.hands[0], None]
@@ -95,8 +95,8 @@ def test_the_zone_takes_a_persons_hands_with_them_and_any_other_by_its_own_place
 
 @SIDES
 def test_a_palm_turns_its_persons_wrist_which_returns_gently_when_the_palm_is_lost(side):
-    stage, palm_up = HandStage(), Rotation.from_rotvec((170, 0, 0), degrees=True)
-    results = [stage.show(T_POSE, hands=[own(side, turn=palm_up)]), *stage.hold(2, T_POSE)]
+    puppets, palm_up = HandStage(), Rotation.from_rotvec((170, 0, 0), degrees=True)
+    results = [puppets.show(T_POSE, hands=[own(side, turn=palm_up)]), *puppets.hold(2, T_POSE)]
     turns = np.array([result.people[0].joints[f"{side}_wrist"].orientation for result in results])
     assert degrees_between(turns[0], palm_up) < 0.05
     assert degrees_between(turns[-1], Rotation.identity()) < 0.5
@@ -106,7 +106,7 @@ def test_a_palm_turns_its_persons_wrist_which_returns_gently_when_the_palm_is_lo
 def test_an_unresolved_palm_takes_its_twist_from_the_arm():
     body, resolved = posed(turns={"left_shoulder": (0, 0, 80), "left_elbow": (0, 70, 0)})[0], np.zeros(21)
     resolved[[H["wrist"], H["middle_mcp"]]] = 1
-    (plain,) = Stage().show(body).people
+    (plain,) = PuppetTracker().show(body).people
     arm = Rotation.from_quat(plain.orientations[J["left_wrist"]])
     twisted = arm * Rotation.from_rotvec((2, 0, 0))
     result = shown(seen("left", body[J["left_wrist"]], twisted, person_id=1, resolved=resolved), body=body)
@@ -149,7 +149,7 @@ def test_csv_has_a_persons_hands_in_their_row_and_a_row_for_each_other_hand(tmp_
     cells = [(row["person_id"], row["hand_right_state"], row["hand_left_index_tip_z"]) for row in rows]
     assert cells == [("", "", ""), ("1", "closed", ""), ("", "", "0.976"), ("", "", "1.976")]
     with pytest.raises(InputError, match="has its columns"):
-        save(tmp_path / "b.csv", [Stage().show(), shown()])
+        save(tmp_path / "b.csv", [PuppetTracker().show(), shown()])
 
 
 @pytest.mark.parametrize("resolved", [True, IS_PALM])
@@ -174,11 +174,11 @@ def bvh_fingers_m(path, side):
 
 @SIDES
 def test_bvh_gives_back_the_fingers_and_holds_them_while_unseen(tmp_path, side):
-    stage = HandStage()
+    puppets = HandStage()
     hands = [own(side, turn=Rotation.random(random_state=n), seed=n) for n in range(20)]
     for hand in hands:
         hand.positions_m[:] *= 0.8  # a child's, and not quite at the body's wrist
-    results = [stage.show(T_POSE, hands=[hand]) for hand in hands] + stage.hold(0.1, T_POSE)
+    results = [puppets.show(T_POSE, hands=[hand]) for hand in hands] + puppets.hold(0.1, T_POSE)
     results = [replace(result, floor=LEVEL_FLOOR) for result in results]
     got = bvh_fingers_m(save(tmp_path / "a.bvh", results), side)
     not_tips = [joint for joint, name in enumerate(HAND_JOINTS) if not name.endswith("tip")]
@@ -192,12 +192,12 @@ def test_bvh_gives_back_the_fingers_and_holds_them_while_unseen(tmp_path, side):
 
 def test_a_hand_model_runs_beside_any_back_end_and_another_model_is_refused():
     pair = hand_pair()
-    stage = Stage(hands=Pair(pair.finder, sure_of_itself(pair.look)))
+    puppets = PuppetTracker(hands=Pair(pair.finder, sure_of_itself(pair.look)))
     frame = random_frame()
-    hands = stage.hold(0.1, T_POSE, depth=frame.depth, camera=frame.camera)[-1].hands
+    hands = puppets.hold(0.1, T_POSE, depth=frame.depth, camera=frame.camera)[-1].hands
     assert hands
     for hand in hands:
         assert np.allclose(hand.pixels, frame.camera.project(hand.positions), rtol=1e-3, atol=0.05)
         assert np.allclose(np.linalg.norm(hand.orientations, axis=1), 1, atol=1e-5)
     with pytest.raises(InputError, match="a hand's joints"):
-        Stage(hands=random_pair())
+        PuppetTracker(hands=random_pair())

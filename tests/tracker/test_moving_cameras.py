@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support.puppets import CAMERA, J, Stage, ids, standing
+from support.puppets import CAMERA, J, PuppetTracker, ids, standing
 from support.worlds import Puppeteer, body_at, ids_at, pose_at
 
 from bodyforest import InputError, Tracker, open_source
@@ -122,7 +122,7 @@ def test_a_bad_pose_is_refused_and_the_stream_goes_on(pose):
 
 @pytest.mark.parametrize(("size", "expected"), [(1.0, 1), (0.96, 1), (0.8, 2), (1.22, 2)])
 def test_someone_of_another_build_does_not_inherit_a_hidden_persons_id(size, expected):
-    stage = Stage()
+    stage = PuppetTracker()
     stage.hold(1, standing())
     stage.hold(1)
     assert ids(stage.show(standing(size=size))) == [expected]
@@ -130,7 +130,7 @@ def test_someone_of_another_build_does_not_inherit_a_hidden_persons_id(size, exp
 
 @pytest.mark.parametrize(("size", "expected"), [(1.0, 1), (0.85, 2)])
 def test_build_is_judged_once_who_has_come_back_is_in_clear_view(size, expected):
-    stage = Stage()
+    stage = PuppetTracker()
     stage.hold(2, standing())
     stage.hold(1)
     assert ids(stage.hold(0.2, standing(size=0.75), confidences=0.4)[-1]) == [1]
@@ -143,7 +143,7 @@ def test_nearest_goes_by_the_measured_surface_and_else_by_the_limbs(settings):
     depth, maps = np.full((120, 160), 5000, np.uint16), np.zeros((2, 120, 160), np.uint8)
     depth[45:60, 74:86], maps[:, 45:60, 74:86] = 2830, 1  # a thick coat
     depth[50, 80] = 2000  # and a stray reading
-    (person,) = Stage(**settings).hold(0.2, body, depth=depth, maps=list(maps))[-1].people
+    (person,) = PuppetTracker(**settings).hold(0.2, body, depth=depth, maps=list(maps))[-1].people
     assert person.nearest(moved((0, -0.2, 1.8), pose)) == pytest.approx(1.03, abs=0.01)
     assert person.nearest(moved(body[J["left_knee"]] + (0, 0, 1), pose)) == pytest.approx(0.92, abs=0.04)
     assert person.nearest(person.positions[1]) == 0
@@ -153,7 +153,7 @@ def test_nearest_goes_by_the_measured_surface_and_else_by_the_limbs(settings):
 
 @pytest.mark.parametrize(("rotation", "mirror"), [(90, False), (180, True), (270, True)])
 def test_the_surface_is_in_the_upright_frame(rotation, mirror):
-    stage, body = Stage(rotation=rotation, mirror=mirror), standing(0.5)
+    stage, body = PuppetTracker(rotation=rotation, mirror=mirror), standing(0.5)
     stage.show(body)
     upright, maps = stage.given.camera, np.zeros((2, *stage.given.depth.shape), np.uint8)
     column, row = upright.project(body[1]).round().astype(int)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.puppets import Stage, standing
+from support.puppets import PuppetTracker, standing
 from support.serving import PluggableCamera, serving
 
 from bodyforest import Camera, open_source
@@ -35,45 +35,45 @@ def in_unit(unit_mm):
     ids=["tum", "l515", "centimetres", "swapped", "halved"],
 )
 def test_a_fault_is_logged_once_and_is_in_every_result(caplog, depth, camera, cause):
-    stage = Stage()
-    results = stage.hold(1, depth=depth, camera=camera)
-    stage.tracker.reset()
-    results += stage.hold(1, depth=depth, camera=camera)
+    puppets = PuppetTracker()
+    results = puppets.hold(1, depth=depth, camera=camera)
+    puppets.tracker.reset()
+    results += puppets.hold(1, depth=depth, camera=camera)
     assert [cause in line for line in caplog.messages] == [True]
     assert all(result_to_record(result)["warnings"] == caplog.messages for result in results)
 
 
 @pytest.mark.parametrize(("size", "warned"), [(0.35, True), (0.6, False), (1.2, False), (1.45, True)])
 def test_people_of_impossible_height(size, warned):
-    result = Stage().hold(1, standing(size=size))[-1]
+    result = PuppetTracker().hold(1, standing(size=size))[-1]
     heights_m = [float(re.search(r"(\S+) m tall", warning)[1]) for warning in result.warnings]
     assert heights_m == pytest.approx([1.7 * size] * warned, abs=0.02)
 
 
 @pytest.mark.parametrize(("step", "warned"), [(1, False), (1000 / 90, True), (1e9 / 30, True)])
 def test_timestamps_in_another_unit(step, warned):
-    stage = Stage()
-    results = [stage.show(timestamp=index * step + 600 * (index > 14)) for index in range(20)]  # with one pause
+    puppets = PuppetTracker()
+    results = [puppets.show(timestamp=index * step + 600 * (index > 14)) for index in range(20)]  # with one pause
     assert ["not in seconds" in warning for warning in results[-1].warnings] == [True] * warned
 
 
 def test_sound_input_gets_no_warning(caplog):
-    stage, far_wall = Stage(), np.full_like(FRAME.depth, 9000)
-    results = [stage.show(depth=frame.depth, camera=frame.camera) for frame in open_source("demo")]
-    results += [Stage().show(standing(z=8), depth=far_wall, camera=FRAME.camera), Stage().show()]
-    results.append(Stage().show(depth=np.ones((1, 1), np.uint16), camera=Camera(1, 1, 9, 9, 0, 0)))
+    puppets, far_wall = PuppetTracker(), np.full_like(FRAME.depth, 9000)
+    results = [puppets.show(depth=frame.depth, camera=frame.camera) for frame in open_source("demo")]
+    results += [PuppetTracker().show(standing(z=8), depth=far_wall, camera=FRAME.camera), PuppetTracker().show()]
+    results.append(PuppetTracker().show(depth=np.ones((1, 1), np.uint16), camera=Camera(1, 1, 9, 9, 0, 0)))
     assert not caplog.messages and not any(result.warnings for result in results)
 
 
 def test_a_warning_ends_when_later_frames_disprove_it():
-    stage = Stage()
-    assert stage.show(depth=np.full_like(FRAME.depth, 200), camera=FRAME.camera).warnings  # a hand over the lens
-    assert not stage.hold(1, depth=FRAME.depth, camera=FRAME.camera)[-1].warnings
+    puppets = PuppetTracker()
+    assert puppets.show(depth=np.full_like(FRAME.depth, 200), camera=FRAME.camera).warnings  # a hand over the lens
+    assert not puppets.hold(1, depth=FRAME.depth, camera=FRAME.camera)[-1].warnings
 
 
 def test_a_server_logs_a_fault_once_for_all_its_trackers(caplog):
     with each_fault_logged_once():
-        results = [Stage().show(depth=in_unit(unit_mm), camera=FRAME.camera) for unit_mm in (0.2, 0.25)]
+        results = [PuppetTracker().show(depth=in_unit(unit_mm), camera=FRAME.camera) for unit_mm in (0.2, 0.25)]
     assert all(result.warnings for result in results) and len(caplog.messages) == 1
 
 

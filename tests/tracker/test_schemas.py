@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from scipy.spatial.distance import pdist
 from support.models import SCHEMAS, made_up_schema, random_frame, random_look, random_model, sure_of_itself
-from support.puppets import Stage, box_room, ids, standing
+from support.puppets import PuppetTracker, box_room, ids, standing
 from support.results import FRAME, rigid
 
 from bodyforest import InputError, Tracker
@@ -27,7 +27,7 @@ def thing(x, joints=21):
 
 
 def stage_of(schema, **settings):
-    return Stage(model=random_model("forest", schema=schema), **settings)
+    return PuppetTracker(model=random_model("forest", schema=schema), **settings)
 
 
 @pytest.mark.parametrize("rotation", [0, 90])
@@ -59,12 +59,12 @@ def test_a_models_own_joints_come_under_their_names(name):
 
 
 def test_small_things_keep_their_ids_side_by_side_and_are_steadied():
-    stage, rng = stage_of(SMALL), np.random.default_rng(1)
+    puppets, rng = stage_of(SMALL), np.random.default_rng(1)
     errors_m = []
     for n in range(40):
         truth = [thing(0.005 * n), thing(0.005 * n + 0.1)]
         order = [n % 2, 1 - n % 2]
-        result = stage.show(*(truth[k] + rng.normal(0, 0.003, (21, 3)) for k in order))
+        result = puppets.show(*(truth[k] + rng.normal(0, 0.003, (21, 3)) for k in order))
         assert ids(result) == [k + 1 for k in order]
         errors_m += [person.positions - truth[person.id - 1] for person in result.people]
     assert np.std(errors_m[20:]) < 0.0026
@@ -74,28 +74,28 @@ def test_own_joints_are_not_bent_to_a_body_and_follow_the_pose_and_zone():
     pose, points = rigid((10, 40, 0), (1, 2, 3)), [thing(0, 20), thing(0.8, 20)]
     wanted = points[1] @ pose[:3, :3].T + pose[:3, 3]
     zone = (wanted.min(0) - 0.1, wanted.max(0) + 0.1)
-    stage = stage_of(made_up_schema(3, 20), camera_to_world=pose, zone=zone, smoothing=0)
-    (person,) = stage.hold(1, *points)[-1].people
+    puppets = stage_of(made_up_schema(3, 20), camera_to_world=pose, zone=zone, smoothing=0)
+    (person,) = puppets.hold(1, *points)[-1].people
     assert np.allclose(person.positions, wanted, atol=1e-5)
     assert (person.orientations == (0, 0, 0, 1)).all()
 
 
 def test_an_own_joint_without_evidence_moves_with_its_parent():
-    stage, confidences = stage_of(SMALL, smoothing=0), np.full(21, 0.9)
-    stage.hold(0.2, thing(0))
+    puppets, confidences = stage_of(SMALL, smoothing=0), np.full(21, 0.9)
+    puppets.hold(0.2, thing(0))
     confidences[20] = 0
-    stage.hold(0.4, thing(0), confidences=confidences)
+    puppets.hold(0.4, thing(0), confidences=confidences)
     for n in range(1, 11):
         seen = thing(0.01 * n)
         seen[20] = (0, 0, 1)
-        (person,) = stage.show(seen, confidences=confidences).people
+        (person,) = puppets.show(seen, confidences=confidences).people
     assert np.allclose(person.positions, thing(0.1), atol=1e-4)
 
 
 def test_the_bodys_joints_get_its_anatomy_under_any_labels():
     two_labels = replace(BODY, labels=("nothing", "someone"), mirrored_labels=(0, 1), joint_labels=((),) * 20)
     body = standing(heading_deg=40)
-    ours, theirs = (stage.hold(0.2, body)[-1].people[0] for stage in (Stage(), stage_of(two_labels)))
+    ours, theirs = (puppets.hold(0.2, body)[-1].people[0] for puppets in (PuppetTracker(), stage_of(two_labels)))
     assert np.array_equal(ours.orientations, theirs.orientations)
 
 
@@ -167,7 +167,7 @@ def test_the_one_person_in_the_zone_is_reported_in_a_crowd():
     crowd = [standing(x=1.2 * (n % 8) - 4, z=2 + 1.2 * (n // 8)) for n in range(32)]
     for count, max_people in ((14, 32), (32, 32), (32, 1)):
         wanted = crowd[count - 1]
-        stage = Stage(zone=(wanted[0] - 0.4, wanted[0] + 0.4), max_people=max_people)
-        for result in stage.hold(0.3, *crowd[:count], chances=np.linspace(0.99, 0.8, count)):
+        puppets = PuppetTracker(zone=(wanted[0] - 0.4, wanted[0] + 0.4), max_people=max_people)
+        for result in puppets.hold(0.3, *crowd[:count], chances=np.linspace(0.99, 0.8, count)):
             (person,) = result.people
             assert np.allclose(person.positions[0], wanted[0], atol=0.02)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support.puppets import ARMS_DOWN, J, Stage, posed, standing
+from support.puppets import ARMS_DOWN, J, PuppetTracker, posed, standing
 
 from bodyforest import PARENTS
 from bodyforest.tracking.tpose import REST_DIRECTIONS
@@ -24,9 +24,9 @@ def with_placeholders(body, confidences):
 
 @pytest.mark.parametrize("size", [0.55, 1.0, 1.15])
 def test_bone_lengths_settle_and_then_hold(size):
-    stage, random, body = Stage(), np.random.default_rng(0), standing(size=size)
+    puppets, random, body = PuppetTracker(), np.random.default_rng(0), standing(size=size)
     lengths = bones(
-        np.array([stage.show(body + random.normal(0, 0.01, (20, 3))).people[0].positions for _ in range(300)])
+        np.array([puppets.show(body + random.normal(0, 0.01, (20, 3))).people[0].positions for _ in range(300)])
     )
     assert np.abs(lengths[90:] - bones(body)).max() < 0.01
     assert np.ptp(lengths[150:], axis=0).max() < 0.003
@@ -36,18 +36,18 @@ def test_bone_lengths_settle_and_then_hold(size):
 @pytest.mark.parametrize("hidden", [("knee", "ankle", "foot"), ("pelvis", "hip", "knee", "ankle", "foot"), ("elbow",)])
 def test_joints_without_evidence_go_to_plausible_places(hidden, size):
     body, confidences = standing(heading_deg=140, size=size), without(*hidden)
-    for result in Stage().hold(0.5, with_placeholders(body, confidences), confidences=confidences):
+    for result in PuppetTracker().hold(0.5, with_placeholders(body, confidences), confidences=confidences):
         (person,) = result.people
         assert np.linalg.norm(person.positions - body, axis=1).max() < 0.1
         assert not person.confidences[confidences == 0].any()
 
 
 def test_a_lost_arm_goes_along_with_its_body_and_sinks_slowly():
-    stage, confidences = Stage(), without("left_elbow", "left_wrist", "left_hand")
-    stage.hold(1, posed()[0])
+    puppets, confidences = PuppetTracker(), without("left_elbow", "left_wrist", "left_hand")
+    puppets.hold(1, posed()[0])
     reaches = []
     for i in range(240):
-        (person,) = stage.show(
+        (person,) = puppets.show(
             with_placeholders(posed((i / 200, 0, 3))[0], confidences), confidences=confidences
         ).people
         reaches.append(person.positions[J["left_hand"]] - person.positions[J["left_shoulder"]])
@@ -60,30 +60,30 @@ def test_a_lost_arm_goes_along_with_its_body_and_sinks_slowly():
 @pytest.mark.parametrize("seconds", [1.5, 4])
 @pytest.mark.parametrize("seed", range(5))
 def test_a_full_turn_has_no_flip_though_the_back_end_flips(seconds, seed):
-    stage, random = Stage(), np.random.default_rng(seed)
-    stage.hold(1, standing())
+    puppets, random = PuppetTracker(), np.random.default_rng(seed)
+    puppets.hold(1, standing())
     for heading in np.linspace(0, 360, round(30 * seconds)):
         body = standing(heading_deg=heading)
         seen = body[SWAPPED] if 60 < heading < 300 and random.random() < 0.4 else body
-        found = stage.show(seen + random.normal(0, 0.01, (20, 3))).people[0].positions
+        found = puppets.show(seen + random.normal(0, 0.01, (20, 3))).people[0].positions
         assert np.linalg.norm(found - body, axis=1).max() < 0.12
 
 
 def test_a_track_that_began_the_wrong_way_round_is_put_right():
-    stage, body = Stage(), standing(heading_deg=180)
-    stage.hold(0.2, body[SWAPPED])
-    np.testing.assert_allclose(stage.hold(0.5, body)[-1].people[0].positions, body, atol=0.01)
+    puppets, body = PuppetTracker(), standing(heading_deg=180)
+    puppets.hold(0.2, body[SWAPPED])
+    np.testing.assert_allclose(puppets.hold(0.5, body)[-1].people[0].positions, body, atol=0.01)
 
 
 def test_legs_that_swap_for_a_frame_are_swapped_back():
-    stage, body = Stage(smoothing=0), standing()
-    stage.hold(1, body)
+    puppets, body = PuppetTracker(smoothing=0), standing()
+    puppets.hold(1, body)
     seen = np.where(without("knee", "ankle", "foot")[:, None] > 0, body, body[SWAPPED])
-    np.testing.assert_allclose(stage.show(seen).people[0].positions, body, atol=1e-4)
+    np.testing.assert_allclose(puppets.show(seen).people[0].positions, body, atol=1e-4)
 
 
 def test_a_t_pose_facing_the_camera_is_the_identity():
-    np.testing.assert_allclose(Stage().show(posed()[0]).people[0].orientations, [[0, 0, 0, 1]] * 20, atol=1e-5)
+    np.testing.assert_allclose(PuppetTracker().show(posed()[0]).people[0].orientations, [[0, 0, 0, 1]] * 20, atol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -98,14 +98,14 @@ def test_orientations_recover_the_rotations_that_posed_the_body(seed):
         turns[f"{side}_elbow"] = (0, sign * random.uniform(35, 140), 0)
         turns[f"{side}_knee"] = (random.uniform(35, 140), 0, 0)
     body, expected = posed(turns=turns)
-    found = Rotation.from_quat(Stage().show(body).people[0].orientations)
+    found = Rotation.from_quat(PuppetTracker().show(body).people[0].orientations)
     assert np.degrees((found * expected.inv()).magnitude()).max() < 0.1
 
 
 def test_every_bone_points_where_its_joints_orientation_says_whatever_the_input():
     random = np.random.default_rng(0)
     for _ in range(50):
-        (person,) = Stage().show(random.normal((0, 0, 3), 0.4, (20, 3))).people
+        (person,) = PuppetTracker().show(random.normal((0, 0, 3), 0.4, (20, 3))).people
         for joint in set(range(1, 20)) - {
             J[f"{side}_{kind}"] for side in ("left", "right") for kind in ("hip", "shoulder")
         }:
@@ -115,10 +115,10 @@ def test_every_bone_points_where_its_joints_orientation_says_whatever_the_input(
 
 
 def test_quaternions_never_jump_while_someone_turns_twice_and_straightens_an_arm():
-    stage = Stage()
+    puppets = PuppetTracker()
     bodies = [
         posed(turns=ARMS_DOWN | {"pelvis": (0, 4 * i, 0), "left_elbow": (0, 0, -45 - 45 * np.cos(i / 10))})[0]
         for i in range(180)
     ]
-    turns = np.array([stage.show(body).people[0].orientations for body in bodies])
+    turns = np.array([puppets.show(body).people[0].orientations for body in bodies])
     assert np.einsum("fjq,fjq->fj", turns[1:], turns[:-1]).min() > 0.97

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from support.puppets import ARMS_DOWN, J, Stage, posed, standing
+from support.puppets import ARMS_DOWN, J, PuppetTracker, posed, standing
 
 
 def follow(bodies, noise_m=0.0, **settings):
-    stage, random = Stage(**settings), np.random.default_rng(0)
-    return np.array([stage.show(body + random.normal(0, noise_m, (20, 3))).people[0].positions for body in bodies])
+    puppets, random = PuppetTracker(**settings), np.random.default_rng(0)
+    return np.array([puppets.show(body + random.normal(0, noise_m, (20, 3))).people[0].positions for body in bodies])
 
 
 def jitter_mm(positions):
@@ -42,8 +42,8 @@ def test_a_punch_from_rest_lags_by_under_a_frame_at_thirty_a_second(fps):
 
 
 def test_smoothing_goes_by_timestamps_so_dropped_frames_leave_no_mark():
-    stage, times = Stage(), np.cumsum(np.random.default_rng(0).choice([1, 1, 2, 4], 40)) / 30
-    errors = [np.abs(stage.show(standing(t), timestamp=t).people[0].positions - standing(t)).max() for t in times]
+    puppets, times = PuppetTracker(), np.cumsum(np.random.default_rng(0).choice([1, 1, 2, 4], 40)) / 30
+    errors = [np.abs(puppets.show(standing(t), timestamp=t).people[0].positions - standing(t)).max() for t in times]
     assert max(errors[8:]) < 0.02
 
 
@@ -57,7 +57,7 @@ def test_a_single_stray_measurement_barely_shows_and_a_lasting_one_is_followed()
 
 
 def test_confidence_falls_where_the_result_has_left_the_measurement():
-    stage, stray = Stage(), standing()
+    puppets, stray = PuppetTracker(), standing()
     stray[J["left_hand"]] += 0.4
-    assert stage.hold(1, standing())[-1].people[0].confidences == pytest.approx(0.9, abs=0.03)
-    assert stage.show(stray).people[0].joints["left_hand"].confidence < 0.7
+    assert puppets.hold(1, standing())[-1].people[0].confidences == pytest.approx(0.9, abs=0.03)
+    assert puppets.show(stray).people[0].joints["left_hand"].confidence < 0.7

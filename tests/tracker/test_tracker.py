@@ -3,7 +3,7 @@ import copy
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support.puppets import CAMERA, J, Stage, box_room, ids, standing
+from support.puppets import CAMERA, J, PuppetTracker, box_room, ids, standing
 
 from bodyforest import Camera, Frame, InputError, Tracker, open_source
 from bodyforest.tracking import planes, reporting
@@ -24,7 +24,7 @@ def slabs(*bodies):
 def test_the_maps_hold_only_reported_people_numbered_as_in_the_result():
     bodies = standing(-1.5), standing(0), standing(1.5)
     depth, (parts, person_map) = slabs(*bodies)
-    result = Stage().show(*bodies, chances=[0.9, 0.2, 0.9], depth=depth, maps=(parts, person_map))
+    result = PuppetTracker().show(*bodies, chances=[0.9, 0.2, 0.9], depth=depth, maps=(parts, person_map))
     np.testing.assert_array_equal(result.person_map, np.array([0, 1, 0, 2])[person_map])
     np.testing.assert_array_equal(result.parts, np.where(person_map == 2, 0, parts))
     assert [person.positions[0, 0] for person in result.people] == [-1.5, 1.5]
@@ -34,7 +34,9 @@ def test_the_maps_hold_only_reported_people_numbered_as_in_the_result():
 def test_a_duplicates_pixels_go_to_the_person():
     depth, (parts, person_map) = slabs(standing())
     person_map[60:] *= 2
-    result = Stage().show(standing(), standing() + 0.03, chances=[0.7, 0.9], depth=depth, maps=(parts, person_map))
+    result = PuppetTracker().show(
+        standing(), standing() + 0.03, chances=[0.7, 0.9], depth=depth, maps=(parts, person_map)
+    )
     np.testing.assert_array_equal(result.person_map, person_map > 0)
     np.testing.assert_array_equal(result.parts, parts)
 
@@ -45,7 +47,7 @@ def test_joints_behind_furniture_behind_the_body_or_out_of_view_are_inferred():
     depth[80:], person_map[80:] = 2.0, 0
     body[J["left_hand"], 2] += 0.3
     body[J["right_hand"], 0] = -4
-    joints = Stage().show(body, depth=depth, maps=(parts, person_map)).people[0].joints
+    joints = PuppetTracker().show(body, depth=depth, maps=(parts, person_map)).people[0].joints
     inferred = {name for name, joint in joints.items() if joint.state == "inferred"}
     assert inferred == {name for name in J if name.endswith(("hand", "ankle", "foot"))}
 
@@ -63,9 +65,9 @@ def test_a_turned_or_mirrored_source_gives_the_same_people_with_maps_and_pixels_
     ((cy, cx),) = np.argwhere(as_given(marks))
     camera = Camera(*as_given(marks).shape[::-1], *((110, 100) if rotation % 180 else (100, 110)), cx, cy)
     depth, maps = box_room(1.2, 5, camera=upright), slabs(standing())[1]
-    expected = Stage().show(standing(), depth=depth, maps=maps, camera=upright)
+    expected = PuppetTracker().show(standing(), depth=depth, maps=maps, camera=upright)
 
-    stage = Stage(rotation=rotation, mirror=mirror)
+    stage = PuppetTracker(rotation=rotation, mirror=mirror)
     result = stage.show(standing(), depth=as_given(depth), maps=maps, camera=camera)
     assert (stage.given.camera, result.camera, result.floor) == (upright, camera, expected.floor)
     np.testing.assert_array_equal(stage.given.depth, Frame(depth, upright).depth)
@@ -80,9 +82,9 @@ def test_a_turned_or_mirrored_source_gives_the_same_people_with_maps_and_pixels_
 def test_camera_to_world_moves_positions_orientations_and_the_zone_but_not_pixels():
     turn, pose = Rotation.random(random_state=1), np.eye(4)
     pose[:3, :3], pose[:3, 3] = turn.as_matrix(), (10, 20, 30)
-    (plain,) = Stage().show(standing()).people
+    (plain,) = PuppetTracker().show(standing()).people
     expected = turn.apply(plain.positions) + pose[:3, 3]
-    stage = Stage(camera_to_world=pose.ravel().tolist(), zone=(expected[0] - 0.5, expected[0] + 0.5))
+    stage = PuppetTracker(camera_to_world=pose.ravel().tolist(), zone=(expected[0] - 0.5, expected[0] + 0.5))
     (person,) = stage.show(standing(2), standing()).people
     np.testing.assert_allclose(person.positions, expected, atol=1e-4)
     np.testing.assert_array_equal(person.pixels, plain.pixels)
@@ -92,7 +94,7 @@ def test_camera_to_world_moves_positions_orientations_and_the_zone_but_not_pixel
 
 
 def test_a_result_is_not_changed_by_later_frames():
-    stage = Stage()
+    stage = PuppetTracker()
     (person,) = stage.show(standing()).people
     kept = copy.deepcopy(person)
     stage.hold(0.2, standing(0.1, heading_deg=20), confidences=0.5)
@@ -100,7 +102,7 @@ def test_a_result_is_not_changed_by_later_frames():
 
 
 def test_the_last_frames_times_are_kept():
-    stage = Stage()
+    stage = PuppetTracker()
     stage.show(standing())
     assert stage.tracker.backend_seconds > 0
     assert stage.tracker.tracking_seconds > 0
@@ -109,7 +111,7 @@ def test_the_last_frames_times_are_kept():
 
 @pytest.mark.parametrize("smoothing", [0, 1e-9, 0.5, 1])
 def test_any_candidates_at_any_times_give_finite_well_formed_people(smoothing):
-    stage, random = Stage(smoothing=smoothing), np.random.default_rng(0)
+    stage, random = PuppetTracker(smoothing=smoothing), np.random.default_rng(0)
     for _ in range(1500):
         count = random.choice([0, 1, 1, 2, 12, 32])
         places = random.normal((0, 0, 2), random.choice([0, 0.1, 3]), (count, 1, 3))
@@ -130,7 +132,7 @@ def test_any_candidates_at_any_times_give_finite_well_formed_people(smoothing):
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (3, 5)])
 def test_tiny_frames_are_tracked(shape):
     camera = Camera(shape[1], shape[0], 50, 50, 0, 0)
-    assert ids(Stage(rotation=90).show(standing(), depth=np.full(shape, 2.0), camera=camera)) == [1]
+    assert ids(PuppetTracker(rotation=90).show(standing(), depth=np.full(shape, 2.0), camera=camera)) == [1]
 
 
 @pytest.mark.parametrize(
@@ -147,12 +149,12 @@ def test_tiny_frames_are_tracked(shape):
 def test_a_bad_setting_is_refused_by_name(name, values):
     for value in values:
         with pytest.raises(InputError, match=name):
-            Stage(**{name: value})
+            PuppetTracker(**{name: value})
 
 
 def test_a_bare_array_is_refused():
     with pytest.raises(InputError, match="Frame"):
-        Stage().tracker.track(np.zeros((120, 160), np.uint16))
+        PuppetTracker().tracker.track(np.zeros((120, 160), np.uint16))
 
 
 @pytest.mark.parametrize(("joints", "map_shape"), [(19, (120, 160)), (20, (60, 80))])
@@ -177,5 +179,5 @@ def test_a_read_only_frame_compiles_no_kernel_a_second_time():
 
 
 def test_a_rotation_may_be_written_with_a_point():
-    whole, pointed = (Stage(rotation=turn).show(standing()).people[0].pixels for turn in (180, 180.0))
+    whole, pointed = (PuppetTracker(rotation=turn).show(standing()).people[0].pixels for turn in (180, 180.0))
     np.testing.assert_array_equal(pointed, whole)

@@ -8,7 +8,7 @@ torch = pytest.importorskip("torch")
 
 from support.gestures import FPS, acted, events_of, puppet_swipe
 from support.hands import HandStage, seen
-from support.puppets import Stage, standing
+from support.puppets import PuppetTracker, standing
 from typer.testing import CliRunner
 
 from bodyforest import InputError, result_to_record
@@ -75,23 +75,25 @@ def test_taught_gestures_are_told_in_new_takes_beside_the_built_in_ones(tmp_path
     moves = {"=fold, «arms»": arm_moves.cross_arms, "push": arm_moves.push}
     for name, move in moves.items():
         for seed in range(4):
-            stage = Stage(FPS)
-            write_take(tmp_path / "takes" / name / f"{seed}.JSONL", map(stage.show, performed(move, seed)))
+            puppets = PuppetTracker(FPS)
+            write_take(tmp_path / "takes" / name / f"{seed}.JSONL", map(puppets.show, performed(move, seed)))
     (tmp_path / "takes/push/.DS_Store").write_text("litter")
     report = teach(tmp_path)
     assert "=fold, «arms»" in report and " of 8 were named rightly" in report
     path = tmp_path / "run/model.safetensors"
     for name, move in moves.items():
-        told = [event.name for event in events_of(Stage(FPS, gestures=path), performed(move, 9))]
+        told = [event.name for event in events_of(PuppetTracker(FPS, gestures=path), performed(move, 9))]
         assert [one for one in told if one in moves] == [name]
-    assert "swipe_left" in [event.name for event in events_of(Stage(gestures=path), puppet_swipe("left", "left")[0])]
+    assert "swipe_left" in [
+        event.name for event in events_of(PuppetTracker(gestures=path), puppet_swipe("left", "left")[0])
+    ]
 
 
 def test_gestures_that_differ_only_in_the_hand_are_learnt_from_it(tmp_path):
     def take(state, size, **settings):
-        stage, body = HandStage(fps=FPS, **settings), standing(size=size)
+        puppets, body = HandStage(fps=FPS, **settings), standing(size=size)
         states = ["open"] * 10 + [state] * 8 + ["open"] * 12
-        return [stage.show(body, hands=[seen("left", body[6], person_id=1, state=one)]) for one in states]
+        return [puppets.show(body, hands=[seen("left", body[6], person_id=1, state=one)]) for one in states]
 
     for state in ("closed", "pointing"):
         for size in (0.9, 1.0):
@@ -101,7 +103,7 @@ def test_gestures_that_differ_only_in_the_hand_are_learnt_from_it(tmp_path):
         results = take(state, 1.1, gestures=tmp_path / "run/model.safetensors")
         assert [event.name for result in results for event in result.events] == [state]
     with pytest.raises(InputError, match="turn hands on"):
-        Stage(gestures=tmp_path / "run/model.safetensors")
+        PuppetTracker(gestures=tmp_path / "run/model.safetensors")
 
 
 @pytest.mark.parametrize(
@@ -117,8 +119,8 @@ def test_gestures_that_differ_only_in_the_hand_are_learnt_from_it(tmp_path):
     ],
 )
 def test_a_wrong_take_is_named(tmp_path, second, cause):
-    stage, path = Stage(), tmp_path / "takes/wave/2.jsonl"
-    good = [stage.show(body) for body in puppet_swipe("left", "left", FPS)[0]]
+    puppets, path = PuppetTracker(), tmp_path / "takes/wave/2.jsonl"
+    good = [puppets.show(body) for body in puppet_swipe("left", "left", FPS)[0]]
     write_take(path.with_name("1.jsonl"), good)
     wrong = {
         "nobody": [replace(one, people=()) for one in good],
@@ -133,10 +135,10 @@ def test_a_wrong_take_is_named(tmp_path, second, cause):
 
 
 def test_clips_are_tracked(tmp_path, monkeypatch):
-    stage = Stage()
-    stage.show()
-    monkeypatch.setattr("bodyforest.Tracker", lambda **_: stage.tracker)
+    puppets = PuppetTracker()
+    puppets.show()
+    monkeypatch.setattr("bodyforest.Tracker", lambda **_: puppets.tracker)
     for name in "12":
-        write_clip(tmp_path / "takes/wave" / name, [stage.given])
+        write_clip(tmp_path / "takes/wave" / name, [puppets.given])
     with pytest.raises(InputError, match=r"nobody is seen in .*wave.1"):
         teach(tmp_path)
