@@ -86,7 +86,8 @@ def _return_cost(track: Any, shift_m: Vector, variance_m2: float) -> float:
     miss_m = plus(shift_m, velocity, -walked_s / (1 + hidden_s / _STRAIGHT_S))
     density = staying / stayed_m2 * math.exp(-dot(shift_m, shift_m) / (2 * stayed_m2))
     density += (1 - staying) / walked_m2 * math.exp(-dot(miss_m, miss_m) / (2 * walked_m2))
-    return track["swept"] - math.log(_UNIT_M2 * density + 1e-30)
+    cost: float = track["swept"] - math.log(_UNIT_M2 * density + 1e-30)
+    return cost
 
 
 @helper
