@@ -1,4 +1,7 @@
+from array import array
+from collections import deque
 from dataclasses import dataclass, fields
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -19,7 +22,13 @@ def test_every_public_name_comes_from_the_one_package():
 
 def test_each_setting_has_its_field_in_the_message_and_its_option():
     assert set(pb.Settings.DESCRIPTOR.fields_by_name) >= SETTINGS.keys()
-    assert {field.name for field in fields(TrackerOptions)} == {"model", "backend", "threads", *SETTINGS}
+    assert {field.name for field in fields(TrackerOptions)} == {
+        "model",
+        "backend",
+        "threads",
+        "gestures_model",
+        *SETTINGS,
+    }
     assert TrackerOptions().settings() == {}
 
 
@@ -33,6 +42,13 @@ def test_settings_mean_the_same_from_python_a_message_and_the_command_line():
         np.testing.assert_equal(
             check_settings(settings), given | {"camera_to_world": matrix, "zone": zone.reshape(2, 3)}
         )
+
+
+@pytest.mark.parametrize("half", [Fraction(1, 2), np.longdouble(0.5), np.float16(0.5)])
+@pytest.mark.parametrize("zone", [range(6), array("d", range(6)), deque(range(6)), np.arange(6, dtype=np.longdouble)])
+def test_any_kind_of_number_or_sequence_will_do(half, zone):
+    checked = check_settings({"smoothing": half, "zone": zone})
+    np.testing.assert_equal(checked, {"smoothing": 0.5, "zone": [[0, 1, 2], [3, 4, 5]]})
 
 
 @pytest.mark.parametrize("name", SETTINGS)
@@ -62,6 +78,8 @@ class Outer:
         ({"inner": [{"sides": [1, 2], "x": 1}]}, r"unknown key top.inner\[0\].x"),
         ({"inner": [{"sides": [1, 2.5]}]}, r"top.inner\[0\].sides\[1\] must be of type int, not 2.5"),
         ({"inner": [{"sides": [1, 2, 3]}]}, r"top.inner\[0\].sides is \[1, 2, 3\]: .* at most 2"),
+        ({"inner": 3}, r"top.inner must be a list, not 3"),
+        ({"inner": [3]}, r"top.inner\[0\] must be a table, not 3"),
         (3, r"top must be a table"),
     ],
 )

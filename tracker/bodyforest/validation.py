@@ -1,15 +1,20 @@
 """Checking a table of settings against annotated types. pydantic checks; this words its findings as one line."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, fields
 from functools import cache
+from numbers import Integral, Real
 from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict, get_origin, get_type_hints
 
+import numpy as np
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from bodyforest_protocol import InputError
+
+#: In a TOML file's words, by pydantic's kind of error.
+_SHAPES = {"dict_type": "a table", "dataclass_type": "a table", "tuple_type": "a list"}
 
 
 class Must(NamedTuple):
@@ -20,7 +25,7 @@ class Must(NamedTuple):
 
 def within(low: float, high: float, what: str = "a number") -> tuple[Any, ...]:
     """Notes for an `Annotated` number."""
-    return Field(ge=low, le=high), Must(f"be {what} from {low:g} to {high:g}")
+    return Field(ge=low, le=high), Must(f"be {what} from {low:.10g} to {high:.10g}")
 
 
 def span(low: float, high: float, what: str = "numbers") -> tuple[Any, ...]:
@@ -79,16 +84,21 @@ class Keys:
         notes = self._types[name].__metadata__ if get_origin(self._types.get(name)) is Annotated else ()
         if wording := next((note.wording for note in notes if isinstance(note, Must)), None):
             return f"{f'{path}.{name}'.lstrip('.')} must {wording}, not {table[name]!r:.80}"
+        if kind in _SHAPES:
+            return f"{key} must be {_SHAPES[kind]}, not {error['input']!r:.80}"
         if kind in ("int_type", "float_type", "bool_type", "string_type"):
             return f"{key} must be of type {kind.removesuffix('_type')}, not {error['input']!r:.80}"
         return f"{key} is {error['input']!r:.80}: {error['msg'][0].lower()}{error['msg'][1:]}"
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's numbers and arrays as Python's; anything else as text, which no number's check takes."""
+    """Other libraries' numbers and arrays as Python's; anything else as text, which no number's check takes."""
     if isinstance(value, Mapping):
         return dict(value)
-    return value.__array__().tolist() if hasattr(value, "__array__") else repr(value)
+    if isinstance(value, Real):
+        return int(value) if isinstance(value, Integral) else float(value)
+    is_array = hasattr(value, "__array__") or (isinstance(value, Sequence) and not isinstance(value, bytes))
+    return np.asarray(value).tolist() if is_array else repr(value)
 
 
 def keys_of(kind: type, without: frozenset[str] = frozenset(), noun: str = "key") -> Keys:
