@@ -250,7 +250,7 @@ def main() -> int:
         for name, value, met in time_figures(options) if part == "time" else figures_of(part, args.sequences, options):
             verdict = "" if met is None else "met" if met else "MISSED"
             missed |= verdict == "MISSED"
-            print(f"{verdict:7}{name:44}{value}", flush=True)
+            print(f"{verdict:7}{name:54}{value}", flush=True)
     return int(missed)
 
 
