@@ -109,14 +109,14 @@ def surest_event(model: GestureModel, take: Take) -> str | None:
 def teach(takes: Takes, recipe: TeachingRecipe) -> tuple[GestureModel, dict[str, Counter[str | None]]]:
     """A model of all the takes, and what each gesture's takes were called by models that had not seen them.
 
-    Each of those two learns from every other take, for a third as long, so they do worse than the one that is kept.
+    Each of those two learns from every other take, for half as long, so they do worse than the one that is kept.
     """
     every = [take for own in takes.values() for take in own]
     with_hands, without = ([take for take in every if take.has_hands == wanted] for wanted in (True, False))
     if with_hands and without:
         raise InputError(f"{with_hands[0].path} was tracked with hands and {without[0].path} without; all must agree")
     talks, has_hands = small_talks(_SMALL_TALKS, recipe.seed), bool(with_hands)
-    quick = replace(recipe, network=replace(recipe.network, steps=max(recipe.network.steps // 3, 10)))
+    quick = replace(recipe, network=replace(recipe.network, steps=max(recipe.network.steps // 2, 10)))
     called: dict[str, Counter[str | None]] = {name: Counter() for name in takes}
     for half in (0, 1):
         log.info("testing on half %d of the takes", half + 1)
