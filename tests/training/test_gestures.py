@@ -114,6 +114,8 @@ def test_gestures_that_differ_only_in_the_hand_are_learnt_from_it(tmp_path):
         ("still", "nobody moves in .*2.jsonl"),
         ("hands", "with hands and .* without"),
         ("long", "2.jsonl is over 30 s"),
+        ("copy", "1.jsonl and .*2.jsonl are the same take"),
+        ("joined", "2.jsonl holds several recordings"),
         ("{}", "line 1 of .*2.jsonl .* it has no"),
         ("[1", "line 1 of .*2.jsonl"),
     ],
@@ -126,10 +128,27 @@ def test_a_wrong_take_is_named(tmp_path, second, cause):
         "nobody": [replace(one, people=()) for one in good],
         "still": [replace(one, people=good[0].people) for one in good],
         "hands": [replace(one, tracks_hands=True) for one in good],
+        "copy": [replace(one, stream_id="another", timestamp=one.timestamp + 9) for one in good],
+        "joined": good + [replace(one, stream_id="another") for one in good],
         "long": [replace(one, timestamp=float(number)) for number, one in enumerate(good)],
     }
     if second:
         write_take(path, wrong[second]) if second in wrong else path.write_text(second)
+    with pytest.raises(InputError, match=cause):
+        teach(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (["Wave/1.jsonl", "wave /1.jsonl"], "name one gesture"),
+        (["camera.json", "depth/0.png", "depth/1.png"], "takes is a clip"),
+        (["1/camera.json"], "1 is a clip"),
+    ],
+)
+def test_a_wrong_layout_is_named(tmp_path, files, cause):
+    for name in files:
+        write_take(tmp_path / "takes" / name, [])
     with pytest.raises(InputError, match=cause):
         teach(tmp_path)
 

@@ -55,11 +55,13 @@ class _Followed:
 class Recogniser:
     """Listens to every person of one stream.
 
-    A model without postures, as a taught one is, adds to the shipped model, and takes over the names that both have.
+    A model without postures, as a taught one is, adds to the shipped model, and takes over the names that both have,
+    whatever their letter case.
     """
 
     def __init__(self, model: GestureModel) -> None:
         self._models = [model] if model.has_postures else [model, load_gesture_model(GESTURE_MODEL)]
+        self._taken_names = {name.casefold() for name in model.events}
         self._is_compiled = False
         self.reset()
 
@@ -68,11 +70,14 @@ class Recogniser:
         self._ground = Ground()
         self._clock_s, self._timestamp, self._events = 0.0, math.inf, 0
 
-    def update(self, result: Result) -> None:
-        """Fill in a result that nobody else holds yet. Copying it would cost as much as all the rest."""
+    def update(self, result: Result, step_s: float | None = None) -> None:
+        """Fill in a result that nobody else holds yet. Copying it would cost as much as all the rest.
+
+        A rig gives the `step_s` since its last result, as its timestamp repeats for each camera that is no later.
+        """
         if not self._is_compiled:
             self._compile_kernels()
-        self._clock_s += step_of(result.timestamp - self._timestamp)
+        self._clock_s += step_s or step_of(result.timestamp - self._timestamp)
         self._timestamp, now_s, first = result.timestamp, self._clock_s, self._models[0]
         self._people = {key: one for key, one in self._people.items() if now_s - one.seen_s <= MAX_HIDDEN_S}
         self._ground.update(result)
@@ -86,7 +91,7 @@ class Recogniser:
         for person_id, followed in self._people.items():  # the hidden hold still, so a fall behind a table is told
             for listener, index in followed.hear(now_s):
                 name, chance = listener.model.events[index], listener.chances.item(1 + index)
-                if listener.model is first or name not in first.events:
+                if listener.model is first or name not in self._taken_names:
                     self._events += 1
                     events.append(Event(name, person_id, min(chance, 1.0), result.timestamp, self._events))
         for person in result.people:

@@ -5,6 +5,7 @@ import logging
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import chain, combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ _LEAST_SPEED_M_S, _MOVING_SHARE = (
     0.15,
     0.25,
 )  # a take's gesture lasts while its speed is above this share of its highest
+_ROUNDING = 0.005  # the most by which JSON Lines change a snapshot's numbers
 _HAND_M = 0.1  # what a whole change of a hand's state or shape counts for
 
 
@@ -44,14 +46,20 @@ def find_takes(folder: Path) -> dict[str, list[Path]]:
     """Each gesture's takes, by its name."""
     if not folder.is_dir():
         raise InputError(f"no such folder: {folder}")
-    gestures = {unicodedata.normalize("NFC", one.name): one for one in _entries(folder) if one.is_dir()}
+    folders = [one for one in _entries(folder) if one.is_dir()]
+    if clip := next((one for one in (folder, *folders) if (one / "camera.json").exists()), None):
+        raise InputError(f"{clip} is a clip, not a folder of takes: lay them out as FOLDER/GESTURE/TAKE")
+    gestures: dict[str, Path] = {}
+    for one in folders:
+        name = unicodedata.normalize("NFC", one.name).strip()
+        if other := next((path for known, path in gestures.items() if known.casefold() == name.casefold()), None):
+            raise InputError(f"{other} and {one} name one gesture; put its takes in one folder")
+        gestures[name] = one
     if not 1 <= len(gestures) <= MAX_EVENTS:
         raise InputError(f"{folder} must hold a folder for each of 1 to {MAX_EVENTS} gestures, not {len(gestures)}")
     takes = {name: _entries(own) for name, own in gestures.items()}
     for name, paths in takes.items():
         check_event_name(name)
-        if (gestures[name] / "camera.json").exists():
-            raise InputError(f"{gestures[name]} is a clip, not a folder of takes: lay them out as FOLDER/GESTURE/TAKE")
         if len(paths) < 2:
             raise InputError(
                 f"{gestures[name]} has {'one take' if paths else 'no takes'}; a gesture needs at least two"
@@ -74,7 +82,16 @@ def read_takes(paths: dict[str, list[Path]], make_tracker: Callable[[], Tracker]
             take_of(path, _read_lines(path) if path.suffix.lower() == ".jsonl" else _track(path, tracker()))
             for path in own
         ]
+    for one, other in combinations(chain(*takes.values()), 2):
+        if _is_copy(one, other):  # a model would be tested on what it has learnt
+            raise InputError(f"{one.path} and {other.path} are the same take; keep only one")
     return takes
+
+
+def _is_copy(take: Take, other: Take) -> bool:
+    """As a clip and the JSON Lines of it are."""
+    is_alike = (take.snapshots.shape, take.has_hands) == (other.snapshots.shape, other.has_hands)
+    return is_alike and np.allclose(take.snapshots, other.snapshots, atol=_ROUNDING)
 
 
 def _track(path: Path, tracker: Tracker) -> Iterator[Result]:
@@ -97,7 +114,11 @@ def take_of(path: Path, results: Iterable[Result]) -> Take:
     """Of the person who moves most."""
     people: dict[int, tuple[Ticker, list[Array]]] = {}
     ground, clock_s, last_s, has_hands = Ground(), 0.0, np.inf, False
+    streams: set[str] = set()
     for result in results:
+        streams.add(result.stream_id)
+        if len(streams) > 1:
+            raise InputError(f"{path} holds several recordings; a take is one gesture, done once")
         clock_s, last_s = clock_s + step_of(result.timestamp - last_s), result.timestamp
         if clock_s > MAX_TAKE_S:
             raise InputError(f"{path} is over {MAX_TAKE_S} s long; a take is one gesture, done once")
