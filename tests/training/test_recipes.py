@@ -8,7 +8,7 @@ pytest.importorskip("torch")
 from bodyforest_models import KINDS, load_model
 from bodyforest_protocol import InputError
 from bodyforest_training.recipes import load_recipe, read_table
-from bodyforest_training.training import Job, train_model
+from bodyforest_training.training import Job, recipe_for, train_model
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -24,6 +24,14 @@ def test_each_half_of_a_shipped_pair_was_made_by_its_shipped_recipe(name, finder
     for recipe, model in (load_recipe(name), pair.look), (load_recipe(finder), pair.finder):
         table = json.loads(json.dumps(recipe.as_table()))
         assert {key: model.recipe[key] for key in table} == table
+
+
+@pytest.mark.parametrize("kind", ["body", "finder", "hand", "hand_finder"])
+def test_on_a_cpu_a_pair_takes_small_steps_unless_the_user_says_otherwise(tmp_path, kind):
+    fresh = recipe_for(kind, Job(tmp_path, device="cpu")).network
+    tuned = recipe_for(kind, Job(tmp_path, start="body", device="cpu"), {"network": {"batch": 5}}).network
+    assert (fresh["batch"], fresh["widths"]) == (24, load_recipe(kind).network["widths"])
+    assert "learning_rate" not in fresh and (tuned["batch"], tuned["learning_rate"]) == (5, 0.0004)
 
 
 def test_a_file_changes_only_the_keys_it_names_however_windows_saved_it(tmp_path):

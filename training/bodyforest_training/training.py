@@ -33,6 +33,10 @@ from bodyforest_training.synthesis import SceneFolder
 
 log = logging.getLogger(__name__)
 MODEL_FILE = "model.safetensors"
+#: The recipes of finders and looks are for minutes of a GPU, in which a CPU would take a few dozen steps.
+_PAIR_ON_CPU = {"max_minutes": 45.0, "batch": 24, "max_reuse": 2.0, "pool_images": 20_000}
+#: With such small batches, a trained model would forget more than it learns at the full rate.
+_FINE_TUNING = {"learning_rate": 0.0004, "backbone_share": 0.35, "crisp_from": 0.0}
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,15 @@ def _folder(job: Job, start: Model | None) -> SceneFolder | ClipFolder | None:
 
 
 def recipe_for(kind: str, job: Job, *changes: Mapping[str, Any]) -> Recipe:
-    """The kind's shipped recipe, suited to the job's clips if it has any, and then with `changes`."""
-    start = _start(load_recipe(kind, *changes), job.start) if job.start and job.scenes else None
+    """The kind's shipped recipe, suited to the job's device and clips, and then with `changes`."""
+    asked = load_recipe(kind, *changes)
+    start = _start(asked, job.start) if job.start and job.scenes else None
     folder = _folder(job, start)
-    return load_recipe(kind, changes_for(kind, folder, start) if isinstance(folder, ClipFolder) else {}, *changes)
+    if isinstance(folder, ClipFolder):
+        return load_recipe(kind, changes_for(kind, folder, start), *changes)
+    if (asked.traits.finds or asked.traits.finder) and (job.device == "cpu" or not torch.cuda.is_available()):
+        return load_recipe(kind, {"network": _PAIR_ON_CPU | (_FINE_TUNING if job.start else {})}, *changes)
+    return asked
 
 
 def _scenes(recipe: Recipe, folder: SceneFolder | ClipFolder | None, job: Job) -> Scenes:
