@@ -106,13 +106,22 @@ def test_events_are_numbered_across_people_and_afresh_in_a_new_stream():
         puppets.tracker.reset()
 
 
-def test_a_rig_gives_events():
-    puppets, told = PuppetTracker(), []
+@pytest.mark.parametrize("offsets_s", [(0,), (0, 0, 0), (0, 0.01, 0.02), (0.02, 0, 0.01)])
+def test_a_rig_gives_the_same_event_however_its_cameras_frames_are_ordered(offsets_s):
+    puppets, told, (bodies, end_s) = PuppetTracker(), [], puppet_swipe("right", "left")
     rig = Rig(backend=puppets, gestures=True)
-    for number, body in enumerate(puppet_swipe("right", "left")[0]):
+    for number, body in enumerate(bodies):
         puppets.show(body)
-        told += rig.track({"one": Frame(puppets.given.depth, CAMERA, number / 30, np.eye(4))}).events
-    assert [event.name for event in told] == ["swipe_left"]
+        for name, offset_s in zip("abc", offsets_s, strict=False):
+            told += rig.track({name: Frame(puppets.given.depth, CAMERA, number / 30 + offset_s, np.eye(4))}).events
+    assert [(event.name, abs(event.timestamp - end_s) <= 0.3) for event in told] == [("swipe_left", True)]
+
+
+def test_a_taught_gesture_replaces_the_built_in_one_of_its_name_in_any_letter_case():
+    shipped = load_gesture_model("gestures")
+    events, leaves = tuple(map(str.title, shipped.events)), shipped.leaves[..., : 1 + len(shipped.events)].copy()
+    puppets = PuppetTracker(gestures=replace(shipped, events=events, has_postures=False, leaves=leaves))
+    assert [event.name for event in events_of(puppets, puppet_swipe("right", "left")[0])] == ["Swipe_Left"]
 
 
 def test_gestures_are_off_unless_asked_for():

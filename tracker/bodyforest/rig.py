@@ -140,7 +140,7 @@ class Rig(Stream):
             views=views,
         )
         if self._recogniser:
-            self._recogniser.update(result)
+            self._recogniser.update(result, step_s)
         self._frame_number, self.last_result = self._frame_number + 1, result
         self.backend_seconds = sum(member.view.backend_seconds for member in fresh.values())
         self.tracking_seconds = time.perf_counter() - start - self.backend_seconds
