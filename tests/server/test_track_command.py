@@ -285,3 +285,12 @@ def test_a_failed_write_keeps_a_cameras_frames_and_names_the_file(tmp_path, monk
     with pytest.raises(UnavailableError, match=r"take.depth.000003\.png: File too large"), file_size_limit(20_000):
         record(tmp_path / "take")
     assert [(folder.name, len(list(open_source(folder)))) for folder in tmp_path.iterdir()] == [("take", 3)] * live
+
+
+@pytest.mark.parametrize("names", [("a.csv", "a.bvh"), ("a.bvh", "a.csv")])
+def test_an_output_that_cannot_be_finished_loses_no_other(tmp_path, model, names):
+    write_clip(tmp_path / "clip", [replace(random_frame(), depth=np.zeros_like(random_frame().depth))] * 2)
+    outputs = [word for name in names for word in ("-o", tmp_path / name)]
+    ended = run("track", tmp_path / "clip", *model, *outputs, "--maps", tmp_path / "maps")
+    assert ended.returncode and "a.bvh" not in os.listdir(tmp_path)
+    assert (tmp_path / "a.csv").exists() and len(list(tmp_path.glob("maps/parts/*"))) == 2

@@ -39,12 +39,12 @@ def open_take(
         if not source.live:
             _spare_the_source(source_path, file)
     with frames_until_stopped(source, *files, *filter(None, [maps])) as frames, ExitStack() as stack:
-        outputs = []
-        if maps:  # first, since the files may lie in this new folder
-            outputs.append(stack.enter_context(open_maps(maps, live=source.live)))
-        for file in files:
-            outputs.append(stack.enter_context(open_output(file, source.fps, camera_to_world, live=source.live)))
-        yield Take(frames, outputs)
+        openers = [open_maps(maps, live=source.live)] if maps else []  # first, since the files may lie in its folder
+        openers += [open_output(file, source.fps, camera_to_world, live=source.live) for file in files]
+        own_stacks = [stack.enter_context(ExitStack()) for _ in openers]
+        yield Take(frames, [own.enter_context(opener) for own, opener in zip(own_stacks, openers, strict=True)])
+        for own in own_stacks:
+            stack.callback(own.close)  # which hears of no other's error, so one that cannot be finished loses no other
 
 
 def _spare_the_source(source: Path, output: Path) -> None:
