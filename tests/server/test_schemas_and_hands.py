@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 from scipy.spatial.transform import Rotation
-from support.hands import H, HandStage, direction, hand_pair, hands_seen_by, seen, shown, wrists_and_one_more
+from support.hands import H, HandPuppetTracker, direction, hand_pair, hands_seen_by, seen, shown, wrists_and_one_more
 from support.models import SCHEMAS, made_up_schema, random_frame, random_model, sure_of_itself
 from support.osc import avatar, caught, messages
 from support.puppets import J, PuppetTracker, posed
@@ -132,7 +132,7 @@ def test_osc_carries_every_hand_and_says_when_there_are_none():
 
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_the_avatars_fingers_point_where_the_persons_do_and_rest_once_they_are_long_unseen(side):
-    puppets = HandStage()
+    puppets = HandPuppetTracker()
     hand = seen(side, T_POSE[J[f"{side}_wrist"]], Rotation.random(random_state=0), seed=0, person_id=1)
     with caught(VmcSender) as (sender, arrived):
         results = [puppets.show(T_POSE, hands=[hand]), *puppets.hold(3, T_POSE)]

@@ -63,7 +63,7 @@ def wrists_and_one_more(frame, people, elapsed_s):
     return [*own, seen("right", (0.3, 0.2, 0.7), seed=2, state="closed")]
 
 
-class HandStage(PuppetTracker):
+class HandPuppetTracker(PuppetTracker):
     """A puppets that also sees the hands that `show` is given."""
 
     def __init__(self, **settings):
@@ -81,7 +81,7 @@ class HandStage(PuppetTracker):
 
 def shown(*hands, body=None, **settings):
     """The result of these hands, and of a body whose id is 1."""
-    return HandStage(**settings).show(*([] if body is None else [body]), hands=hands)
+    return HandPuppetTracker(**settings).show(*([] if body is None else [body]), hands=hands)
 
 
 def direction(vectors):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support.hands import IS_PALM, H, HandStage, hand_pair, posed_hand, seen, shown
+from support.hands import IS_PALM, H, HandPuppetTracker, hand_pair, posed_hand, seen, shown
 from support.models import random_frame, random_model, random_pair, sure_of_itself
 from support.puppets import CAMERA, J, PuppetTracker, posed, standing
 from support.results import FRAME, LEVEL_FLOOR, rigid
@@ -70,7 +70,7 @@ def test_positions_and_orientations_are_in_the_world(side, seed):
 @pytest.mark.parametrize("rotation", [0, 90, 180, 270])
 @pytest.mark.parametrize("lens", [{}, {"lens": "fisheye", "distortion": (0, 0, 0, 0)}])
 def test_a_hand_is_found_upright_and_its_pixels_are_in_the_image_as_given(rotation, mirror, lens):
-    puppets, camera = HandStage(rotation=rotation, mirror=mirror), replace(CAMERA, **lens)
+    puppets, camera = HandPuppetTracker(rotation=rotation, mirror=mirror), replace(CAMERA, **lens)
     depth = np.zeros((120, 160), np.uint16)
     depth[20, 130] = 990
     puppets.show(depth=depth, camera=camera)
@@ -83,7 +83,7 @@ def test_a_hand_is_found_upright_and_its_pixels_are_in_the_image_as_given(rotati
 
 
 def test_the_zone_takes_a_persons_hands_with_them_and_any_other_by_its_own_place():
-    puppets = HandStage(zone=((-0.4, -2, 0), (0.4, 2, 4)))
+    puppets = HandPuppetTracker(zone=((-0.4, -2, 0), (0.4, 2, 4)))
     hands = [own("left"), seen("right", (0.45, 0, 1)), seen("left", (0.35, 0, 1))]
     result = puppets.show(T_POSE, standing(x=2), hands=hands)
     assert [(hand.side, hand.person_id) for hand in result.hands] == [("left", 1), ("right", None)]
@@ -95,7 +95,7 @@ def test_the_zone_takes_a_persons_hands_with_them_and_any_other_by_its_own_place
 
 @SIDES
 def test_a_palm_turns_its_persons_wrist_which_returns_gently_when_the_palm_is_lost(side):
-    puppets, palm_up = HandStage(), Rotation.from_rotvec((170, 0, 0), degrees=True)
+    puppets, palm_up = HandPuppetTracker(), Rotation.from_rotvec((170, 0, 0), degrees=True)
     results = [puppets.show(T_POSE, hands=[own(side, turn=palm_up)]), *puppets.hold(2, T_POSE)]
     turns = np.array([result.people[0].joints[f"{side}_wrist"].orientation for result in results])
     assert degrees_between(turns[0], palm_up) < 0.05
@@ -174,7 +174,7 @@ def bvh_fingers_m(path, side):
 
 @SIDES
 def test_bvh_gives_back_the_fingers_and_holds_them_while_unseen(tmp_path, side):
-    puppets = HandStage()
+    puppets = HandPuppetTracker()
     hands = [own(side, turn=Rotation.random(random_state=n), seed=n) for n in range(20)]
     for hand in hands:
         hand.positions_m[:] *= 0.8  # a child's, and not quite at the body's wrist

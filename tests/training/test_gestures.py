@@ -7,7 +7,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from support.gestures import FPS, acted, events_of, puppet_swipe
-from support.hands import HandStage, seen
+from support.hands import HandPuppetTracker, seen
 from support.puppets import PuppetTracker, standing
 from typer.testing import CliRunner
 
@@ -91,7 +91,7 @@ def test_taught_gestures_are_told_in_new_takes_beside_the_built_in_ones(tmp_path
 
 def test_gestures_that_differ_only_in_the_hand_are_learnt_from_it(tmp_path):
     def take(state, size, **settings):
-        puppets, body = HandStage(fps=FPS, **settings), standing(size=size)
+        puppets, body = HandPuppetTracker(fps=FPS, **settings), standing(size=size)
         states = ["open"] * 10 + [state] * 8 + ["open"] * 12
         return [puppets.show(body, hands=[seen("left", body[6], person_id=1, state=one)]) for one in states]
 

@@ -6,7 +6,7 @@ Votes are rough log odds, and add up. They were tuned against synthetic rooms wi
 import math
 
 from bodyforest.tracking.planes import NORMAL, ON_PERSON, POINTS, Plane, point
-from bodyforest.tracking.state import MIN_EVIDENCE, NECK, PELVIS, SPINE, joint_indices
+from bodyforest.tracking.state import MIN_SUPPORT, NECK, PELVIS, SPINE, joint_indices
 from bodyforest.tracking.vectors import ZERO, Array, Vector, at, between, dot, length, minus, unit
 from bodyforest_kernels.jit import helper, kernel
 
@@ -98,17 +98,17 @@ def _rests_on_something(spine_m: Vector, points_m: Array) -> bool:
 def _by_person(plane: Plane, points_m: Array, joints_m: Array, confidences: Array) -> float:
     sunk, lowest_m, feet_m = 0.0, math.inf, math.inf
     for joint in range(len(joints_m)):
-        if confidences[joint] >= MIN_EVIDENCE:
+        if confidences[joint] >= MIN_SUPPORT:
             above_m = _above_m(plane, at(joints_m, joint))
             sunk += confidences[joint] * (above_m < -_SUNK_M)
             lowest_m = min(lowest_m, above_m)
     if sunk > 1.0:
         return -10.0
-    pelvis = PELVIS if confidences[PELVIS] >= MIN_EVIDENCE else SPINE
-    if min(confidences[pelvis], confidences[NECK]) < MIN_EVIDENCE:
+    pelvis = PELVIS if confidences[PELVIS] >= MIN_SUPPORT else SPINE
+    if min(confidences[pelvis], confidences[NECK]) < MIN_SUPPORT:
         return 0.0
     for joint in _FEET:
-        if confidences[joint] >= MIN_EVIDENCE:
+        if confidences[joint] >= MIN_SUPPORT:
             feet_m = min(feet_m, _above_m(plane, at(joints_m, joint)))
     pelvis_m = _above_m(plane, at(joints_m, pelvis))
     upright = dot(plane[0], unit(between(joints_m, pelvis, NECK), ZERO))

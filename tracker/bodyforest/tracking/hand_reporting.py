@@ -11,7 +11,7 @@ from bodyforest.tracking import reporting
 from bodyforest.tracking.hand_orientation import MIDDLE_KNUCKLE, WRIST, orient_hand, shows_palm
 from bodyforest.tracking.pose import Pose
 from bodyforest.tracking.settings import Settings
-from bodyforest.tracking.state import MIN_EVIDENCE, joint_indices
+from bodyforest.tracking.state import MIN_SUPPORT, joint_indices
 from bodyforest.tracking.vectors import IDENTITY, Array, Quaternion, Vector, at, product, put_turn, turn_at
 from bodyforest_kernels.arrays import read_only
 from bodyforest_kernels.jit import kernel
@@ -102,7 +102,7 @@ def _mark_seen(
 ) -> None:
     for hand in range(len(points_m)):
         for joint in range(points_m.shape[1]):
-            seen[hand, joint] = confidences[hand, joint] >= MIN_EVIDENCE and reporting.is_under_surface(
+            seen[hand, joint] = confidences[hand, joint] >= MIN_SUPPORT and reporting.is_under_surface(
                 pixels[hand, joint], points_m[hand, joint, 2], _SURFACE_M, focal_px, depth_mm, person_map, 0
             )
 

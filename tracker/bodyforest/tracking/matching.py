@@ -45,7 +45,7 @@ _STRAY_SHARE, _STROLL_M_S = 0.62, 0.7  # their miss as a share of the way walked
 
 @helper
 def _size_change(track: Any, figure: Any, joints_m: Array, confidences: Array) -> tuple[float, float]:
-    """The logarithm of a candidate's size beside the track's, and how many bones' worth of evidence says so."""
+    """The logarithm of a candidate's size beside the track's, and how many bones' worth of support says so."""
     expected_m, found_m, bones = 0.0, 0.0, 0.0
     for joint in range(1, figure["joints"]):
         parent = figure["parent"][joint]
@@ -203,7 +203,7 @@ def assign(
         track["frames"] += 1
         for joint in range(joints_m.shape[1]):
             put(track["seen_m"], joint, at(joints_m[candidate], joint))
-            track["evidence"][joint] = confidences[candidate, joint]
+            track["support"][joint] = confidences[candidate, joint]
         path = track["path"]
         expected_m = plus(at(path, PLACE), at(path, VELOCITY), track["step_s"])
         miss_m = minus(middle_m, expected_m)

@@ -9,7 +9,7 @@ from bodyforest_kernels.jit import helper
 
 @helper
 def place_joints(tracks: Array, figure: Any) -> None:
-    """Fill `fitted_m` of every seen track with its smoothed joints. One without evidence moves with its parent."""
+    """Fill `fitted_m` of every seen track with its smoothed joints. One without support moves with its parent."""
     for slot in range(len(tracks)):
         track = tracks[slot]
         if track["candidate"] < 0:

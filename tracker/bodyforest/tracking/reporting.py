@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bodyforest.tracking.state import MIN_EVIDENCE
+from bodyforest.tracking.state import MIN_SUPPORT
 from bodyforest.tracking.vectors import Array, Vector, at, put, put_turn, transformed, turn_at
 from bodyforest_kernels.arrays import F32
 from bodyforest_kernels.jit import helper, kernel
@@ -97,7 +97,7 @@ def read_people(
 ) -> None:
     """Fill a row of `seen`, and one of `surfaces` as `Readings.grid`, for each slot. `locate` gives their pixels.
 
-    A joint is seen if it has evidence and, at or beside its pixel, its own person's surface lies just before it.
+    A joint is seen if it has support and, at or beside its pixel, its own person's surface lies just before it.
     A surface cannot wait until someone asks for it, since the caller may by then have reused the frame's memory.
     """
     figure = figures[0]
@@ -105,7 +105,7 @@ def read_people(
         track = tracks[slots[person]]
         for joint in range(pixels.shape[1]):
             sizes_m = _PROBE_M * figure["size"], _MAX_PROUD_M * figure["size"], figure["max_buried_m"][joint]
-            seen[person, joint] = track["evidence"][joint] >= MIN_EVIDENCE and is_under_surface(
+            seen[person, joint] = track["support"][joint] >= MIN_SUPPORT and is_under_surface(
                 pixels[person, joint], depths_m[person, joint], sizes_m, focal_px, depth_mm, person_map, person + 1
             )
         grid = _grid_round(pixels[person], depths_m[person], figure["size"], focal_px, depth_mm.shape)

@@ -37,7 +37,7 @@ def _agreement(track: Any, group: int) -> tuple[float, float]:
             seen = between(track["seen_m"], right, left)
             expected = between(track["position_m"], right, left)
             expected = plus(expected, between(track["velocity_m_s"], right, left), track["step_s"])
-            weight = min(track["evidence"][left], track["evidence"][right])
+            weight = min(track["support"][left], track["support"][right])
             along += weight * dot(seen, expected)
             size += weight * ((dot(seen, seen) + dot(expected, expected)) / 2 + 0.01)  # pairs close together say little
             sureness, pairs = sureness + weight, pairs + 1
@@ -74,7 +74,7 @@ def keep_sides(tracks: Array) -> None:
                 credit_s[group] *= 1 - track["step_s"] / _MAX_STEP_S * sureness  # the track may be losing its way
             elif credit_s[group] > sureness * track["step_s"]:
                 credit_s[group] -= sureness * track["step_s"]
-                _swap(track["seen_m"], track["evidence"], group)
+                _swap(track["seen_m"], track["support"], group)
             else:
                 credit_s[group] = 0.0
                 _swap(track["position_m"], track["confidence"], group)

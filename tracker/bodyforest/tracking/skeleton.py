@@ -1,4 +1,4 @@
-"""One rigid skeleton for each person: bone lengths, a place for joints without evidence, and the fit."""
+"""One rigid skeleton for each person: bone lengths, a place for joints without support, and the fit."""
 
 import math
 from typing import Any
@@ -10,7 +10,7 @@ from bodyforest.tracking.state import (
     JOINT_COUNT,
     LEFT,
     MAX_BLIND_S,
-    MIN_EVIDENCE,
+    MIN_SUPPORT,
     MIRRORED,
     PARENT,
     PELVIS,
@@ -55,7 +55,7 @@ _PASSES = 6
 @helper
 def _measure_bones(track: Any) -> None:
     """Update the lengths, which left and right share. Bones not yet seen go with the size of those that were."""
-    bone_m, weight_s, evidence = track["bone_m"], track["bone_weight_s"], track["evidence"]
+    bone_m, weight_s, support = track["bone_m"], track["bone_weight_s"], track["support"]
     if track["frames"] == 1:
         for joint in range(JOINT_COUNT):
             bone_m[joint], weight_s[joint] = REST_LENGTHS_M[joint], 0.0
@@ -63,8 +63,8 @@ def _measure_bones(track: Any) -> None:
     measured_m, average_m = _PRIOR_S, _PRIOR_S
     for joint in range(1, JOINT_COUNT):
         parent, twin = PARENT[joint], MIRRORED[joint]
-        if min(evidence[joint], evidence[parent]) >= MIN_EVIDENCE:
-            weight = seen_s * (evidence[joint] * evidence[parent]) ** 2
+        if min(support[joint], support[parent]) >= MIN_SUPPORT:
+            weight = seen_s * (support[joint] * support[parent]) ** 2
             total_s = min(weight_s[joint] + weight, _MEMORY_S)
             limit_m = REST_LENGTHS_M[joint] * (_MAX_BONE_STEP + 0.02 / total_s)
             error_m = min(max(length(between(track["seen_m"], parent, joint)) - bone_m[joint], -limit_m), limit_m)
@@ -113,7 +113,7 @@ def _place_trunk(track: Any, upward: Vector, rightward: Vector) -> Vector:
 
 @helper
 def _infer(track: Any, upward: Vector, rightward: Vector) -> None:
-    """Hang each joint without evidence from its parent: as it was last fitted, sinking to the relaxed pose."""
+    """Hang each joint without support from its parent: as it was last fitted, sinking to the relaxed pose."""
     position_m = track["position_m"]
     pelvis_m = _place_trunk(track, upward, rightward)
     if track["blind_s"][PELVIS] > MAX_BLIND_S:

@@ -10,7 +10,7 @@ import math
 from typing import Any
 
 from bodyforest.tracking.kalman import narrowed, widened
-from bodyforest.tracking.state import MAX_BLIND_S, MIN_EVIDENCE
+from bodyforest.tracking.state import MAX_BLIND_S, MIN_SUPPORT
 from bodyforest.tracking.vectors import ZERO, Array, at, dot, length, minus, plus, put, scaled
 from bodyforest_kernels.jit import helper
 
@@ -40,24 +40,24 @@ def _start(track: Any, joint: int) -> None:
     put(track["spread"], joint, (_FIRST_NOISE_M**2, 0.0, _FIRST_SPEED_M_S**2))
     put(track["trend_m"], joint, ZERO)
     put(track["surprise_m"], joint, ZERO)
-    track["confidence"][joint] = track["evidence"][joint]
+    track["confidence"][joint] = track["support"][joint]
 
 
 @helper
 def _follow(track: Any, joint: int, trunk_share: float, strength: float, size: float) -> None:
-    step_s, evidence, seen_m = track["step_s"], track["evidence"][joint], at(track["seen_m"], joint)
+    step_s, support, seen_m = track["step_s"], track["support"][joint], at(track["seen_m"], joint)
     fade = math.exp(-step_s / _COAST_S)
     velocity = at(track["velocity_m_s"], joint)
     expected_m = plus(at(track["position_m"], joint), velocity, step_s)
-    surprise_m = minus(seen_m, expected_m) if evidence >= MIN_EVIDENCE else ZERO
+    surprise_m = minus(seen_m, expected_m) if support >= MIN_SUPPORT else ZERO
     distance_m = length(surprise_m)
 
-    if trunk_share and evidence >= MIN_EVIDENCE:  # a trunk cannot accelerate quickly, so its shaking is noise
+    if trunk_share and support >= MIN_SUPPORT:  # a trunk cannot accelerate quickly, so its shaking is noise
         shake_m = length(minus(surprise_m, at(track["surprise_m"], joint)))
         change = step_s / _SHAKE_S * trunk_share
         track["shake_m"] = max(track["shake_m"] * math.exp(change if shake_m > track["shake_m"] else -change), 1e-3)
     variance = (size * _LEAST_NOISE_M) ** 2 + (_SHAKE_SHARE * track["shake_m"]) ** 2
-    variance += (size * _DOUBT_M * (1 - evidence)) ** 2
+    variance += (size * _DOUBT_M * (1 - support)) ** 2
 
     rate = 1 - math.exp(-step_s / _TREND_S)
     limited = min(1.0, size * _TREND_LIMIT_M / (distance_m + 1e-9))
@@ -67,7 +67,7 @@ def _follow(track: Any, joint: int, trunk_share: float, strength: float, size: f
 
     variance *= strength * (1 + (distance_m / _STRAY_M) ** 2)
     spread = widened(at(track["spread"], joint), step_s, agility)
-    gain, velocity_gain, spread = narrowed(spread, variance if evidence >= MIN_EVIDENCE else 1e3)
+    gain, velocity_gain, spread = narrowed(spread, variance if support >= MIN_SUPPORT else 1e3)
     put(track["position_m"], joint, plus(expected_m, surprise_m, gain))
     put(track["velocity_m_s"], joint, plus(scaled(velocity, fade), surprise_m, velocity_gain))
     put(track["spread"], joint, spread)
@@ -75,9 +75,9 @@ def _follow(track: Any, joint: int, trunk_share: float, strength: float, size: f
     put(track["surprise_m"], joint, surprise_m)
 
     # The result is right if it is near a measurement that is right, or if it was right before and has held on.
-    near = math.exp(-(((1 - gain) * distance_m / _NEAR_M) ** 2)) if evidence >= MIN_EVIDENCE else 0.0
-    held = track["confidence"][joint] * math.exp(-step_s / _FORGET_S) * (1 - 0.6 * evidence)
-    track["confidence"][joint] = near * evidence + (1 - near) * held
+    near = math.exp(-(((1 - gain) * distance_m / _NEAR_M) ** 2)) if support >= MIN_SUPPORT else 0.0
+    held = track["confidence"][joint] * math.exp(-step_s / _FORGET_S) * (1 - 0.6 * support)
+    track["confidence"][joint] = near * support + (1 - near) * held
 
 
 @helper
@@ -92,11 +92,11 @@ def smooth(tracks: Array, figure: Any, smoothing: float) -> None:
             track["shake_m"] = _FIRST_NOISE_M * figure["size"]
         for joint in range(figure["joints"]):
             blind_s = math.inf if track["frames"] == 1 else track["blind_s"][joint] + track["step_s"]
-            has_evidence = track["evidence"][joint] >= MIN_EVIDENCE
+            has_support = track["support"][joint] >= MIN_SUPPORT
             if blind_s <= MAX_BLIND_S:
                 _follow(track, joint, figure["trunk_share"][joint], strength, figure["size"])
-            elif has_evidence or track["frames"] == 1:
+            elif has_support or track["frames"] == 1:
                 _start(track, joint)
             else:
                 track["confidence"][joint] *= math.exp(-track["step_s"] / _FORGET_S)
-            track["blind_s"][joint] = 0.0 if has_evidence else blind_s
+            track["blind_s"][joint] = 0.0 if has_support else blind_s

@@ -18,8 +18,8 @@ JOINT_COUNT = len(JOINTS)
 PARENT = np.array(PARENTS)
 MIRRORED = np.array(MIRRORED_JOINTS)
 #: Below this confidence a back end's position for a joint is a placeholder.
-MIN_EVIDENCE = 0.02
-#: A joint without evidence for longer is placed by the skeleton, and its filter starts afresh when it is next seen.
+MIN_SUPPORT = 0.02
+#: A joint without support for longer is placed by the skeleton, and its filter starts afresh when it is next seen.
 MAX_BLIND_S = 0.25
 #: A track that has been reported for this long is no passing mistake of the model.
 ESTABLISHED_S = 0.7
@@ -46,7 +46,7 @@ TRACK = np.dtype(
         ("step_s", "f8"),  # since it was seen before this frame
         ("age_s", "f8"),  # since it was first seen
         ("seen_m", *_POINTS),  # the candidate's joints
-        ("evidence", *_NUMBERS),  # and their confidences
+        ("support", *_NUMBERS),  # and their confidences
         ("path", "f8", (5, 3)),  # of the trunk's middle: see PLACE
         ("swept", "f8"),  # 0, or how warily it is matched because the camera has moved since it was seen
         ("proof", "f8", (2,)),  # since it was hidden: the seconds of clear view, and their sum of its change of size
@@ -65,7 +65,7 @@ TRACK = np.dtype(
         ("trend_m", *_POINTS),  # the recent mean of measurement minus prediction
         ("surprise_m", *_POINTS),  # its last value
         ("shake_m", "f8"),  # the running median, over the trunk, of its change from frame to frame
-        ("blind_s", *_NUMBERS),  # since the joint last had evidence
+        ("blind_s", *_NUMBERS),  # since the joint last had support
         ("confidence", *_NUMBERS),
         # skeleton.py
         ("bone_m", *_NUMBERS),  # the distance to the parent
