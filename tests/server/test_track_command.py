@@ -292,5 +292,5 @@ def test_an_output_that_cannot_be_finished_loses_no_other(tmp_path, model, names
     write_clip(tmp_path / "clip", [replace(random_frame(), depth=np.zeros_like(random_frame().depth))] * 2)
     outputs = [word for name in names for word in ("-o", tmp_path / name)]
     ended = run("track", tmp_path / "clip", *model, *outputs, "--maps", tmp_path / "maps")
-    assert ended.returncode and "a.bvh" not in os.listdir(tmp_path)
+    assert ended.returncode and not (tmp_path / "a.bvh").exists()
     assert (tmp_path / "a.csv").exists() and len(list(tmp_path.glob("maps/parts/*"))) == 2
