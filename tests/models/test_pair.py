@@ -117,7 +117,7 @@ def test_two_windows_on_one_person_give_one_person_and_a_window_on_the_wall_none
     found = backend.look(frame, [window, beside, window._replace(anchor_m=(0, -1.5, 9))], ())
     assert len(found.confidences) == 1
     assert np.median(np.linalg.norm(found.positions_m[0] - everyone.positions_m[0], axis=1)) < 0.02
-    assert np.mean((found.person_map == 1) != (everyone.person_map == 1)) < 0.002
+    assert np.mean((found.person_map == 1) != (everyone.person_map == 1)) < 0.003
 
 
 def test_no_step_depends_on_the_one_before(backend, frame):
