@@ -39,8 +39,9 @@ def open_take(
         if not source.live:
             _spare_the_source(source_path, file)
     with frames_until_stopped(source, *files, *filter(None, [maps])) as frames, ExitStack() as stack:
-        openers = [open_maps(maps, live=source.live)] if maps else []  # first, since the files may lie in its folder
-        openers += [open_output(file, source.fps, camera_to_world, live=source.live) for file in files]
+        openers = [open_output(file, source.fps, camera_to_world, live=source.live) for file in files]
+        if maps:  # first, since the files may lie in this new folder
+            openers.insert(0, open_maps(maps, live=source.live))
         own_stacks = [stack.enter_context(ExitStack()) for _ in openers]
         yield Take(frames, [own.enter_context(opener) for own, opener in zip(own_stacks, openers, strict=True)])
         for own in own_stacks:
