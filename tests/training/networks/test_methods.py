@@ -21,6 +21,7 @@ from bodyforest_training.networks.activation import STEPS
 from bodyforest_training.networks.heads import GATE_LOGIT, ForestHead
 from bodyforest_training.networks.images import FrameImages
 from bodyforest_training.networks.network import Network
+from bodyforest_training.networks.odds import with_odds
 from bodyforest_training.networks.recipe import NetworkRecipe
 from bodyforest_training.recipes import load_recipe
 from bodyforest_training.scenes import Scenes
@@ -134,3 +135,10 @@ def test_lower_odds_of_the_background_open_the_gate_and_the_head_alike():
     assert set(before.cells) < set(after.cells)
     same_cells = after.parts[np.isin(after.cells, before.cells)]
     np.testing.assert_allclose(logit(same_cells[:, 0]), logit(before.parts[:, 0]) + np.log(0.5), atol=0.01)
+
+
+def test_fine_tuning_starts_from_a_model_as_it_was_before_its_odds():
+    plain, decoder, odds = shaken("cnn"), Decoder(Judge.undecided(BODY)), {"background": 0.1, "neck": 3}
+    start = replace(with_odds(plain.stored(100, decoder), odds), recipe={"network": {"odds": odds}})
+    (passes, parts, _), (passes_again, parts_again, _) = predict(plain), predict(Network("cnn", RECIPE, start).eval())
+    assert np.mean(passes != passes_again) < 0.02 and abs(parts - parts_again).max() < 0.02

@@ -65,8 +65,8 @@ class GateHead(nn.Module):
             weights, bias = _trainable_splits(gate.splits)
             self.linear.weight.data, self.linear.bias.data = weights, bias + GATE_LOGIT
 
-    def stored(self, background_odds: float) -> Gate:
-        splits = _stored_splits(self.linear.weight, self.linear.bias - GATE_LOGIT - math.log(background_odds))
+    def stored(self) -> Gate:
+        splits = _stored_splits(self.linear.weight, self.linear.bias - GATE_LOGIT)
         return Gate(Trees.complete(1, 1), splits, np.array([0, 255], np.uint8), 128)
 
 

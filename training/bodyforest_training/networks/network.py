@@ -1,20 +1,19 @@
 """A backbone with its heads, and the loss that trains them."""
 
 import math
-from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bodyforest_kernels.structures import ChannelLeaves, Decoder
+from bodyforest_kernels.structures import Decoder
 from bodyforest_models import Model
 from bodyforest_protocol import BODY, InputError, Schema
 from bodyforest_training.networks.backbone import TorchBackbone
 from bodyforest_training.networks.heads import GATE_LOGIT, ForestHead, GateHead, SoftmaxHead
 from bodyforest_training.networks.images import Batch
 from bodyforest_training.networks.losses import VoteLosses, emphasis, lengths
+from bodyforest_training.networks.odds import with_odds, without_odds
 from bodyforest_training.networks.precision import quickest_products
 from bodyforest_training.networks.recipe import NetworkRecipe
 from bodyforest_training.networks.renaming import renamed
@@ -67,6 +66,7 @@ class Network(nn.Module):
             else ForestHead(schema, channels, recipe.trees, recipe.depth, kind == "hybrid")
         )
         if start:
+            start = without_odds(start)
             for gate in start.gates:
                 self.gate.load(gate)
             self.head.load(renamed(start.head, start.schema, schema))
@@ -76,14 +76,8 @@ class Network(nn.Module):
             self.register_buffer("frequencies", torch.full((len(schema.labels),), 1 / len(schema.labels)))
 
     def stored(self, focal_px: int, decoder: Decoder | None) -> Model:
-        head, odds = self.head.stored(), self._recipe.odds or {}
-        assert isinstance(head.leaves, ChannelLeaves)
-        logits = head.leaves.part_logits + np.log(
-            [odds.get(label, 1) for label in self._schema.labels], dtype=np.float32
-        )
-        head = replace(head, leaves=replace(head.leaves, part_logits=logits))
-        gates = (self.gate.stored(odds.get(self._schema.labels[0], 1)),) if self._schema.joints else ()
-        return Model(self._kind, focal_px, self.backbone.stored(), gates, head, decoder, schema=self._schema)
+        pieces = self.backbone.stored(), (self.gate.stored(),) if self._schema.joints else (), self.head.stored()
+        return with_odds(Model(self._kind, focal_px, *pieces, decoder, schema=self._schema), self._recipe.odds or {})
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The loss, and FIGURES. Nothing here waits for the device or changes shape, so it can be a CUDA graph."""
