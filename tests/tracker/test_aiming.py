@@ -160,3 +160,17 @@ def test_a_whole_frame_model_kept_to_boxes_finds_newcomers_and_follows_them_as_o
             sure_m = want.positions_m[want.confidences > 0.8]
             errors_m += [np.linalg.norm(got.positions_m - one_m, axis=2).min(axis=0) for one_m in sure_m]
     assert len(errors_m) > 50 and np.mean(np.less(errors_m, 0.01)) > 0.99
+
+
+def test_a_still_rooms_furniture_is_looked_at_one_piece_a_frame_and_ever_more_seldom():
+    world, coats, looks = World(), [standing(x_m) for x_m in (-1, 0, 1)], []
+    for _ in range(900):
+        world.show(coats=coats)
+        looks.append(len(world.looks))
+    assert max(np.diff(looks[60:])) == 1 and 3 <= looks[-1] - looks[-390] <= 6
+
+
+def test_someone_who_is_followed_gets_one_look_a_frame_through_every_search():
+    world = World()
+    assert all(world.show(standing()) == [1] for _ in range(200))
+    assert world.finds > 3 and len(world.looks) == 200

@@ -25,6 +25,8 @@ _FOLLOWED_BELIEF = 0.4
 _STILL_ANCHOR_M, _STILL_AXIS_M = 0.03, 0.05
 #: A proposal has led to someone if a sure sighting's anchor is this near to its own.
 _CONFIRMED_M = 0.2
+#: A proposal this near to the anchor of someone who is followed is not looked at.
+_OWN_PROPOSAL_M = 0.15
 #: Someone whose anchor is further than this outside a camera's view is not looked for by it.
 _OUT_OF_VIEW_M = 0.5
 #: Between searches, a whole-frame model reads the cells up to this far beyond the last joints of each candidate.
@@ -71,6 +73,8 @@ class Aimer:
         proposals, followed = self._search.proposals(frame, self._sure_m), []
         if (ahead_s := elapsed_s if outlook.ahead_s is None else outlook.ahead_s) <= MAX_STEP_S:
             followed = self._follow(tracks, max(ahead_s, 0.0), outlook.to_camera, frame.camera)
+        if followed and 0 < elapsed_s <= MAX_STEP_S:
+            proposals = [one for one in proposals if not self._is_on_someone(one)]
         found = self._backend.look(frame, followed, proposals)
         expected = sum(tracks["belief"].item(slot) >= SURE for slot in self._windows)
         if outlook.ahead_s is not None:  # the others may be hidden from this camera only
@@ -81,6 +85,11 @@ class Aimer:
         if proposals:
             self._refuse(proposals, followed)
         return found
+
+    def _is_on_someone(self, proposal: Proposal) -> bool:
+        """Whether it is on someone who was seen surely in the last frame. No second person could be so near."""
+        anchors_m = self._sure_m[:, self._schema.anchor].tolist()
+        return any(math.dist(proposal.window.anchor_m, at_m) < _OWN_PROPOSAL_M * self._size for at_m in anchors_m)
 
     def _is_wanted(self, track: Any) -> bool:
         """A doubtful candidate rests while the scene does: more looks would see the same."""

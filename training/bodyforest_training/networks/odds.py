@@ -19,7 +19,8 @@ def with_odds(model: Model, odds: Mapping[str, float]) -> Model:
     """The model with its odds of each named label multiplied. Those of the background move its gate too."""
     if not odds:
         return model
-    assert isinstance(leaves := model.head.leaves, ChannelLeaves)
+    leaves = model.head.leaves
+    assert isinstance(leaves, ChannelLeaves)
     logits = np.log([odds.get(label, 1) for label in model.schema.labels], dtype=np.float32)
     head = replace(model.head, leaves=replace(leaves, part_logits=leaves.part_logits + logits))
     return replace(model, gates=tuple(_shifted(gate, -float(logits[0])) for gate in model.gates), head=head)
