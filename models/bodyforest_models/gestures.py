@@ -18,8 +18,13 @@ MAX_EVENTS, MAX_NAME_CHARACTERS = 100, 100
 _MAX_WINDOW_TICKS, _MAX_WIDTH = 300, 1024
 
 
+def _is_text(name: str) -> bool:
+    """Persian and emoji are written with joiners, and Japanese with a wide space. Python calls neither printable."""
+    return name.translate(dict.fromkeys((0x200C, 0x200D, 0x3000))).isprintable()
+
+
 def check_event_name(name: object) -> None:
-    if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_CHARACTERS and name.isprintable()):
+    if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_CHARACTERS and _is_text(name)):
         raise InputError(f"a gesture's name must be 1 to {MAX_NAME_CHARACTERS} printable characters, not {name!r:.80}")
 
 

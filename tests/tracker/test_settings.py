@@ -75,7 +75,7 @@ class Outer:
         ({"rate": True}, r"top.rate must be of type float, not True"),
         ({"rat": 1}, r"unknown key top.rat; the keys are inner, rate"),
         ({"inner": [{}]}, r"the key top.inner\[0\].sides is missing"),
-        ({"inner": [{"sides": [1, 2], "x": 1}]}, r"unknown key top.inner\[0\].x"),
+        ({"inner": [{"sides": [1, 2], "x": 1}]}, r"unknown key top.inner\[0\].x; the keys are sides$"),
         ({"inner": [{"sides": [1, 2.5]}]}, r"top.inner\[0\].sides\[1\] must be of type int, not 2.5"),
         ({"inner": [{"sides": [1, 2, 3]}]}, r"top.inner\[0\].sides is \[1, 2, 3\]: .* at most 2"),
         ({"inner": 3}, r"top.inner must be a list, not 3"),

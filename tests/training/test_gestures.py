@@ -22,6 +22,7 @@ from bodyforest_training.gestures import arm_moves, built_in, stories
 from bodyforest_training.gestures.network import Network, Runs
 from bodyforest_training.gestures.noise import tracked
 from bodyforest_training.gestures.skeletons import draw_skeleton
+from bodyforest_training.gestures.takes import find_takes
 from bodyforest_training.gestures.trainer import load_recipe
 from bodyforest_training.synthesis.dice import Dice
 
@@ -144,6 +145,7 @@ def test_a_wrong_take_is_named(tmp_path, second, cause):
         (["Wave/1.jsonl", "wave /1.jsonl"], "name one gesture"),
         (["camera.json", "depth/0.png", "depth/1.png"], "takes is a clip"),
         (["1/camera.json"], "1 is a clip"),
+        (["wave/1.jsonl", "wave/2.jsonl", "3.JSONL"], "3.JSONL is in no gesture's folder"),
     ],
 )
 def test_a_wrong_layout_is_named(tmp_path, files, cause):
@@ -151,6 +153,25 @@ def test_a_wrong_layout_is_named(tmp_path, files, cause):
         write_take(tmp_path / "takes" / name, [])
     with pytest.raises(InputError, match=cause):
         teach(tmp_path)
+
+
+@pytest.mark.parametrize("option", ["--hands", "--mirror"])
+def test_an_option_for_clips_is_refused_where_there_is_none(tmp_path, option):
+    for name in "12":
+        write_take(tmp_path / f"takes/wave/{name}.jsonl", [])
+    with pytest.raises(InputError, match=f"takes no {option}"):
+        teach(tmp_path, 150, option)
+
+
+def test_a_name_may_hold_the_joiners_and_spaces_of_any_script_but_no_control(tmp_path):
+    names = ["a\u200cb", "c\u200dd", "e\u3000f"]
+    for name in names:
+        for number in "12":
+            write_take(tmp_path / name / f"{number}.jsonl", [])
+    assert list(find_takes(tmp_path)) == names
+    (tmp_path / names[0]).rename(tmp_path / "a\u202eb")
+    with pytest.raises(InputError, match="printable"):
+        find_takes(tmp_path)
 
 
 def test_clips_are_tracked(tmp_path, monkeypatch):

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from numbers import Integral, Real
-from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict, get_origin, get_type_hints
+from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict, get_args, get_origin, get_type_hints
 
 import numpy as np
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
@@ -75,8 +75,11 @@ class Keys:
         steps = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
         key, name = (path + steps).lstrip("."), str(place[0]) if place else ""
         if kind in ("extra_forbidden", "unexpected_keyword_argument"):
-            known = f"; the {self._noun}s are {', '.join(self._types)}" * (len(place) == 1)
-            return f"unknown {self._noun} {key if path or len(place) > 1 else repr(key):.80}{known}"
+            known = self._types
+            for outer in (step for step in place[:-1] if isinstance(step, str)):
+                known = _fields_within(known.get(outer))
+            named = key if path or len(place) > 1 else repr(key)
+            return f"unknown {self._noun} {named:.80}; the {self._noun}s are {', '.join(known)}"
         if isinstance(cause := error.get("ctx", {}).get("error"), InputError):
             return str(cause)
         if kind == "missing" and isinstance(place[-1], str):
@@ -89,6 +92,13 @@ class Keys:
         if kind in ("int_type", "float_type", "bool_type", "string_type"):
             return f"{key} must be of type {kind.removesuffix('_type')}, not {error['input']!r:.80}"
         return f"{key} is {error['input']!r:.80}: {error['msg'][0].lower()}{error['msg'][1:]}"
+
+
+def _fields_within(kind: Any) -> Mapping[str, Any]:
+    """Those of the dataclass that a type is, or holds."""
+    if is_dataclass(kind):
+        return get_type_hints(kind)
+    return next(filter(None, map(_fields_within, get_args(kind))), {})
 
 
 def _plain(value: Any) -> Any:

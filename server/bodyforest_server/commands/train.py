@@ -72,10 +72,13 @@ def train(
 def _train_gestures(folder: Path, changes: dict[str, Any], motions: Path | None, teaching: TeachingOptions) -> None:
     from bodyforest import InputError, Tracker
     from bodyforest_server.tables import print_table
+    from bodyforest_training.gestures.takes import find_takes, is_tracked
     from bodyforest_training.gestures.trainer import train_built_in, train_taught
 
     if teaching.examples:
         _refuse("gestures --examples", {"motions": motions})
+        if all(is_tracked(take) for own in find_takes(teaching.examples).values() for take in own):
+            _refuse("gestures from .jsonl, which `track` made,", {"hands": teaching.hands, "mirror": teaching.mirror})
         model_file, rows = train_taught(
             folder, teaching.examples, lambda: Tracker(hands=teaching.hands, mirror=teaching.mirror), changes
         )

@@ -49,6 +49,8 @@ def find_takes(folder: Path) -> dict[str, list[Path]]:
     folders = [one for one in _entries(folder) if one.is_dir()]
     if clip := next((one for one in (folder, *folders) if (one / "camera.json").exists()), None):
         raise InputError(f"{clip} is a clip, not a folder of takes: lay them out as FOLDER/GESTURE/TAKE")
+    if stray := next(filter(is_tracked, _entries(folder)), None):
+        raise InputError(f"{stray} is in no gesture's folder: lay the takes out as FOLDER/GESTURE/TAKE")
     gestures: dict[str, Path] = {}
     for one in folders:
         name = unicodedata.normalize("NFC", one.name).strip()
@@ -67,6 +69,11 @@ def find_takes(folder: Path) -> dict[str, list[Path]]:
     return takes
 
 
+def is_tracked(take: Path) -> bool:
+    """Whether a take is the results of `track`, and not depth."""
+    return take.suffix.lower() == ".jsonl"
+
+
 def _entries(folder: Path) -> list[Path]:
     """Without what file managers leave behind."""
     litter = ("thumbs.db", "desktop.ini", "__macosx")
@@ -79,8 +86,7 @@ def read_takes(paths: dict[str, list[Path]], make_tracker: Callable[[], Tracker]
     for name, own in paths.items():
         log.info("reading %d takes of %s", len(own), name)
         takes[name] = [
-            take_of(path, _read_lines(path) if path.suffix.lower() == ".jsonl" else _track(path, tracker()))
-            for path in own
+            take_of(path, _read_lines(path) if is_tracked(path) else _track(path, tracker())) for path in own
         ]
     for one, other in combinations(chain(*takes.values()), 2):
         if _is_copy(one, other):  # a model would be tested on what it has learnt
