@@ -62,6 +62,15 @@ def encode_with_frame(request: pb.TrackRequest | pb.TrackFrameRequest, frame: Fr
     return b"".join((request.SerializeToString(), outer, inner, depth.data))
 
 
+def encode_watch_response(result: bytes, skipped_frames: int) -> bytes:
+    """The bytes of a response, from those of a Result and one subscriber's count.
+
+    The count goes inside the one `result`. Of two, which protobuf should merge, protobuf.js keeps only the last.
+    """
+    count = pb.Result(skipped_frames=skipped_frames).SerializeToString()
+    return b"".join((_field_head(pb.WatchResponse.RESULT_FIELD_NUMBER, len(result) + len(count)), result, count))
+
+
 def _field_head(number: int, size: int) -> bytes:
     """What precedes the `size` bytes of a field numbered under 16: its tag, and the size in sevens of bits."""
     head = [number << 3 | 2]

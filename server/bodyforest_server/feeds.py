@@ -13,7 +13,7 @@ from typing import Any, Protocol
 from bodyforest import Tracker
 from bodyforest.stream import Stream
 from bodyforest_protocol import BodyforestError, Event, Frame, InputError, Result, UnavailableError
-from bodyforest_protocol.messages import write_result
+from bodyforest_protocol.messages import encode_watch_response, write_result
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 from bodyforest_server.cameras import RETRY_S, SEE_THE_LOG, CameraLoop, Capture
 from bodyforest_server.engine import Engine, shown
@@ -34,15 +34,12 @@ class Update:
     _encoded: dict[tuple[bool, bool], bytes] = field(default_factory=dict)
 
     def watch_response(self, request: pb.WatchRequest | pb.TrackRequest, skipped_frames: int) -> bytes:
-        """Encoded once for all subscribers. Protobuf merges messages that are joined, which adds each one's count."""
+        """The result is encoded once for all subscribers."""
         if (form := (request.maps, request.accepts_runs)) not in self._encoded:
-            response = pb.WatchResponse()
-            write_result(self.result, response.result, maps=request.maps, accepts_runs=request.accepts_runs)
-            self._encoded[form] = response.SerializeToString()
-        if not skipped_frames:
-            return self._encoded[form]
-        count = pb.WatchResponse(result=pb.Result(skipped_frames=skipped_frames))
-        return self._encoded[form] + count.SerializeToString()
+            message = pb.Result()
+            write_result(self.result, message, maps=request.maps, accepts_runs=request.accepts_runs)
+            self._encoded[form] = message.SerializeToString()
+        return encode_watch_response(self._encoded[form], skipped_frames)
 
 
 class Updates(Newest[Update]):

@@ -8,7 +8,14 @@ from support.serving import CAMERA, assert_same_result, frame
 
 from bodyforest_protocol import JOINTS, Camera, Event, Floor, Frame, InputError, Person, Result
 from bodyforest_protocol.addresses import Address
-from bodyforest_protocol.messages import read_frame, read_result, read_rig_frames, write_frame, write_result
+from bodyforest_protocol.messages import (
+    encode_watch_response,
+    read_frame,
+    read_result,
+    read_rig_frames,
+    write_frame,
+    write_result,
+)
 from bodyforest_protocol.settings import settings_from_message, settings_to_message
 from bodyforest_protocol.v1 import bodyforest_pb2 as pb
 
@@ -152,3 +159,12 @@ def test_addresses(text, loopback):
 def test_wrong_addresses(text):
     with pytest.raises(InputError, match="HOST:PORT"):
         Address.parse(text)
+
+
+@pytest.mark.parametrize("skipped_frames", [0, 3, 70_000])
+def test_a_watch_response_holds_one_result_so_that_no_library_must_merge_two(skipped_frames):
+    result = pb.Result(frame_number=9, stream_id="x" * 200)
+    encoded = encode_watch_response(result.SerializeToString(), skipped_frames)
+    result.skipped_frames = skipped_frames
+    assert pb.WatchResponse.FromString(encoded).result == result
+    assert len(encoded) == pb.WatchResponse(result=result).ByteSize()
