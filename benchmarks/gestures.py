@@ -14,12 +14,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from report import Figure, print_figures
 
 from bodyforest import Result, Tracker
 from bodyforest.gestures import Recogniser
 from bodyforest.tracking.state import HEAD, PELVIS
 from bodyforest_models.file import load_gesture_model
 from bodyforest_models.gestures import KNOWN_POSTURES
+from bodyforest_protocol.poses import moved
 from bodyforest_training.gestures.script import Cue, Script
 from bodyforest_training.gestures.skeletons import world_joints
 from bodyforest_training.gestures.stories import draw_small_talk, draw_story
@@ -41,7 +43,6 @@ MAX_TRAVEL_M = 2.5  # a story that goes further would leave the view
 LATE_S = 1.0  # an event later than this after its gesture is a false one
 
 Tally = defaultdict[str, list[Any]]
-Figure = tuple[str, str, bool | None]
 
 
 class Film(NamedTuple):
@@ -60,7 +61,7 @@ def film_script(script: Script, figure: clothing.Figure, dice: Dice, fps: float)
     view = draw_view(SETTINGS, dice, Aim(distance_m, 0.9), aim_error_deg=1.5)
     (x, z), (middle_x, _, middle_z) = view.spot(0.5, distance_m), joints_m[:, PELVIS].mean(axis=0)
     to_room = transform((x, 0, z), dice.triangular(-math.pi, math.pi)) @ transform((-middle_x, 0, -middle_z))
-    free_m = joints_m[::3].reshape(-1, 3) @ to_room[:3, :3].T + to_room[:3, 3]
+    free_m = moved(joints_m[::3].reshape(-1, 3), to_room)
     room = build_room(free_m, view, distance_m, SETTINGS.clutter, dice, 0.0)
     stage, seed = Setup(room, draw_sensor(SETTINGS.sensors, False, dice), False), dice.random()
 
@@ -177,12 +178,7 @@ def main() -> int:
                 score_script(part, results, script, tally)
             else:
                 score_fall(results, heads_m, tally)
-    missed = False
-    for name, value, met in figures(tally):
-        verdict = "" if met is None else "met" if met else "MISSED"
-        missed |= verdict == "MISSED"
-        print(f"{verdict:7}{name:44}{value}")
-    return int(missed)
+    return int(print_figures(figures(tally), 44))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,24 @@
-"""Results as Markdown, printed and kept in docs/performance.md."""
+"""Results: as Markdown, printed and kept in docs/performance.md, or as lines with a verdict each."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bodyforest_protocol.atomic import atomic_path
+
+#: A name, a value, and whether its target is met; None if it has none.
+Figure = tuple[str, str, bool | None]
+
+
+def print_figures(figures: Iterable[Figure], name_width: int) -> bool:
+    """Print each as it comes, and say whether any missed its target."""
+    missed = False
+    for name, value, met in figures:
+        verdict = "" if met is None else "met" if met else "MISSED"
+        missed |= verdict == "MISSED"
+        print(f"{verdict:7}{name:{name_width}}{value}", flush=True)
+    return missed
 
 
 @dataclass

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from clips import FROM_A_ROBOT, clip_of
 from numpy.typing import NDArray
+from report import Figure, print_figures
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
@@ -39,7 +40,6 @@ SETTLE_FRAMES = FPS // 2
 TIMED_RUNS = 3
 
 Tally = defaultdict[str, list[Any]]
-Figure = tuple[str, str, bool | None]
 
 
 def film(part: str, index: int) -> tuple[World, list[list[Shot]]]:
@@ -247,10 +247,8 @@ def main() -> int:
     args, missed = parser.parse_args(), False
     options = {"model": args.model, "backend": args.backend}
     for part in args.parts:
-        for name, value, met in time_figures(options) if part == "time" else figures_of(part, args.sequences, options):
-            verdict = "" if met is None else "met" if met else "MISSED"
-            missed |= verdict == "MISSED"
-            print(f"{verdict:7}{name:54}{value}", flush=True)
+        figures = time_figures(options) if part == "time" else figures_of(part, args.sequences, options)
+        missed |= print_figures(figures, 54)
     return int(missed)
 
 

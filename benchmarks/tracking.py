@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from report import Figure, print_figures
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
@@ -160,7 +161,7 @@ def floor_errors(films: list[Film]) -> NDArray[np.float64]:
     )
 
 
-def figures(films: dict[str, list[Film]]) -> Iterator[tuple[str, str, bool | None]]:
+def figures(films: dict[str, list[Film]]) -> Iterator[Figure]:
     """Each figure's name, its value, and whether it meets its target, if it has one."""
     every = list(itertools.chain.from_iterable(films.values()))
     for shoot in ("still", "robot"):
@@ -209,12 +210,7 @@ def main() -> int:
     args = parser.parse_args()
     tracker = Tracker(args.model, args.backend, smoothing=args.smoothing)
     films = {shoot: [watch(tracker, scenes(shoot, index)) for index in range(args.sequences)] for shoot in SHOOTS}
-    missed = False
-    for name, value, met in figures(films):
-        verdict = "" if met is None else "met" if met else "MISSED"
-        missed |= verdict == "MISSED"
-        print(f"{verdict:7}{name:56}{value}")
-    return int(missed)
+    return int(print_figures(figures(films), 56))
 
 
 if __name__ == "__main__":

@@ -100,10 +100,11 @@ class Recipe:
         return table
 
 
-def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A recipe's table with the keys of `changes` replaced, in its inner tables too."""
     both = {name for name in changes if isinstance(base.get(name), dict) and isinstance(changes[name], dict)}
     both.discard("odds")  # one value, since its keys are a model's labels
-    return {**base, **changes, **{name: _merged(base[name], changes[name]) for name in both}}
+    return {**base, **changes, **{name: merged(base[name], changes[name]) for name in both}}
 
 
 def read_table(path: Path) -> dict[str, Any]:
@@ -118,7 +119,7 @@ def load_recipe(kind: str, *changes: Mapping[str, Any]) -> Recipe:
     _check_kind(kind)
     table = read_table(SHIPPED / f"{kind}.toml")
     for change in changes:
-        table = _merged(table, change)
+        table = merged(table, change)
     if table["kind"] != kind:
         raise InputError(f"the recipe is for {table['kind']!r}, not {kind}")
     return from_table(Recipe, table)

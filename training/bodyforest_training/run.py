@@ -10,6 +10,9 @@ from bodyforest_protocol import BODY, Schema
 from bodyforest_training.curves import Curves
 from bodyforest_training.scenes import Scenes
 
+#: What a finished run leaves in its folder.
+MODEL_FILE = "model.safetensors"
+
 
 @dataclass(frozen=True)
 class Run:

@@ -26,13 +26,12 @@ from bodyforest_training.networks.recipe import NetworkRecipe
 from bodyforest_training.networks.trainer import train_network
 from bodyforest_training.networks.windows import for_windows
 from bodyforest_training.recipes import Recipe, load_recipe
-from bodyforest_training.run import Run
+from bodyforest_training.run import MODEL_FILE, Run
 from bodyforest_training.scenes import Scenes
 from bodyforest_training.schemas import aiming_joints, finder_schema
 from bodyforest_training.synthesis import SceneFolder
 
 log = logging.getLogger(__name__)
-MODEL_FILE = "model.safetensors"
 #: The recipes of finders and looks are for minutes of a GPU, in which a CPU would take a few dozen steps.
 _PAIR_ON_CPU = {"max_minutes": 45.0, "batch": 24, "max_reuse": 2.0, "pool_images": 20_000}
 #: With such small batches, a trained model would forget more than it learns at the full rate.

@@ -77,10 +77,11 @@ def _train_gestures(folder: Path, changes: dict[str, Any], motions: Path | None,
 
     if teaching.examples:
         _refuse("gestures --examples", {"motions": motions})
-        if all(is_tracked(take) for own in find_takes(teaching.examples).values() for take in own):
+        paths = find_takes(teaching.examples)
+        if all(is_tracked(take) for own in paths.values() for take in own):
             _refuse("gestures from .jsonl, which `track` made,", {"hands": teaching.hands, "mirror": teaching.mirror})
         model_file, rows = train_taught(
-            folder, teaching.examples, lambda: Tracker(hands=teaching.hands, mirror=teaching.mirror), changes
+            folder, paths, lambda: Tracker(hands=teaching.hands, mirror=teaching.mirror), changes
         )
         print_table("Takes that the model had not seen", rows)
         print(f"{sum(row['right'] for row in rows)} of {sum(row['takes'] for row in rows)} were named rightly.")

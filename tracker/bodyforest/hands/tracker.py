@@ -7,6 +7,7 @@ import numpy as np
 
 from bodyforest.hands.track import SeenHand, Track
 from bodyforest.hands.wrists import Wrist, assign_owners, wrists_of
+from bodyforest.tracking.candidates import reweighed
 from bodyforest.tracking.searching import FinderSearch
 from bodyforest.tracking.settings import DEFAULT_SMOOTHING
 from bodyforest_kernels.arrays import F32
@@ -30,10 +31,6 @@ _WRIST_ODDS, _FOLLOWED_ODDS = 12.0, 6.0
 _ALONE_ODDS = 1 / 3
 #: A proposal that gives a hand this surely is not also tried the other way up.
 _CERTAIN = 0.95
-
-
-def _raised(confidence: float, odds: float) -> float:
-    return odds * confidence / (odds * confidence + 1 - confidence)
 
 
 def _anchor_m(sighting: Sighting) -> list[float]:
@@ -81,7 +78,7 @@ class HandTracker:
         hands = []
         for track in self._tracks:
             odds = (_WRIST_ODDS if track.owner else _ALONE_ODDS) * (_FOLLOWED_ODDS if track.is_reported else 1)
-            confidence = _raised(float(track.sighting.confidences[0]), odds)
+            confidence = reweighed(float(track.sighting.confidences[0]), odds)
             if confidence >= SURE:
                 hands.append(track.report(confidence, frame.camera.fx))
             elif track.is_reported and not track.owner:
@@ -117,7 +114,7 @@ class HandTracker:
         """The confidence of what is seen through a window that follows no hand."""
         sightings = self._backend.settle(frame, window, FIRST_LOOKS)
         confidence = float(sightings[-1].confidences[0]) if sightings else 0.0
-        if _raised(confidence, _WRIST_ODDS) >= SURE:
+        if reweighed(confidence, _WRIST_ODDS) >= SURE:
             self._admit(Track(sightings[-1]))
             assign_owners(self._tracks, wrists)
         return confidence
@@ -141,7 +138,7 @@ class HandTracker:
             for way in _both_ways(window):
                 if (confidence := max(confidence, self._look_afresh(frame, way, wrists))) >= _CERTAIN:
                     break
-            if _raised(confidence, _ALONE_ODDS) < SURE:
+            if reweighed(confidence, _ALONE_ODDS) < SURE:
                 self._search.refuse(proposal)
             if (looked := looked + 1) == _MAX_PROPOSALS:
                 return

@@ -8,7 +8,7 @@ import numpy as np
 from bodyforest.tracking.searching import MAX_STEP_S, FinderSearch, Search
 from bodyforest.tracking.state import VELOCITY
 from bodyforest.tracking.vectors import Array
-from bodyforest_kernels.window import Window
+from bodyforest_kernels.window import Vector, Window
 from bodyforest_models import Backend, Detections
 from bodyforest_models.backends.cpu import CpuBackend
 from bodyforest_models.backends.pair import SURE, PairBackend, Proposal
@@ -25,7 +25,7 @@ _FOLLOWED_BELIEF = 0.4
 _STILL_ANCHOR_M, _STILL_AXIS_M = 0.03, 0.05
 #: A proposal has led to someone if a sure sighting's anchor is this near to its own.
 _CONFIRMED_M = 0.2
-#: A proposal this near to the anchor of someone who is followed is not looked at.
+#: A proposal this near to the anchor of someone who is followed is not looked at: no second person could be there.
 _OWN_PROPOSAL_M = 0.15
 #: Someone whose anchor is further than this outside a camera's view is not looked for by it.
 _OUT_OF_VIEW_M = 0.5
@@ -42,11 +42,13 @@ class Outlook(NamedTuple):
     ahead_s: float | None = None  # by how much it is later than they are; None if only this camera moves them on
 
 
-def _advance(search: Search, tracks: Array, elapsed_s: float) -> None:
-    search.advance(elapsed_s)
+def _advance(search: Search, tracks: Array, elapsed_s: float) -> bool:
+    """As `Search.advance`, and the next search is of everything while someone is hidden."""
+    is_next = search.advance(elapsed_s)
     hidden = (tracks[slot] for slot in _used_slots(tracks) if tracks["candidate"].item(slot) < 0)
     if any(track["id"] and not _is_doubtful(track) for track in hidden):
         search.widen()
+    return is_next
 
 
 def _is_doubtful(track: Any) -> bool:
@@ -69,12 +71,12 @@ class Aimer:
 
     def detect(self, frame: Frame, tracks: Array, elapsed_s: float, outlook: Outlook) -> Detections:
         """`elapsed_s` is since the last frame. If it is not positive, the frames may have nothing in common."""
-        _advance(self._search, tracks, elapsed_s)
+        is_next = _advance(self._search, tracks, elapsed_s)
         proposals, followed = self._search.proposals(frame, self._sure_m), []
         if (ahead_s := elapsed_s if outlook.ahead_s is None else outlook.ahead_s) <= MAX_STEP_S:
             followed = self._follow(tracks, max(ahead_s, 0.0), outlook.to_camera, frame.camera)
-        if followed and 0 < elapsed_s <= MAX_STEP_S:
-            proposals = [one for one in proposals if not self._is_on_someone(one)]
+        if proposals and followed and is_next:
+            proposals = self._away_from(proposals, self._sure_m[:, self._schema.anchor].tolist(), _OWN_PROPOSAL_M)
         found = self._backend.look(frame, followed, proposals)
         expected = sum(tracks["belief"].item(slot) >= SURE for slot in self._windows)
         if outlook.ahead_s is not None:  # the others may be hidden from this camera only
@@ -86,10 +88,10 @@ class Aimer:
             self._refuse(proposals, followed)
         return found
 
-    def _is_on_someone(self, proposal: Proposal) -> bool:
-        """Whether it is on someone who was seen surely in the last frame. No second person could be so near."""
-        anchors_m = self._sure_m[:, self._schema.anchor].tolist()
-        return any(math.dist(proposal.window.anchor_m, at_m) < _OWN_PROPOSAL_M * self._size for at_m in anchors_m)
+    def _away_from(self, proposals: list[Proposal], anchors_m: list[Vector], least_m: float) -> list[Proposal]:
+        """Those that are at least this far from every one of the anchors."""
+        least_m *= self._size
+        return [one for one in proposals if all(math.dist(one.window.anchor_m, at_m) >= least_m for at_m in anchors_m)]
 
     def _is_wanted(self, track: Any) -> bool:
         """A doubtful candidate rests while the scene does: more looks would see the same."""
@@ -127,9 +129,8 @@ class Aimer:
     def _refuse(self, proposals: list[Proposal], followed: list[Window]) -> None:
         """Tell the search which proposals led to nobody."""
         anchors_m = self._sure_m[:, self._schema.anchor].tolist() + [window.anchor_m for window in followed]
-        for proposal in proposals:
-            if all(math.dist(proposal.window.anchor_m, at_m) >= _CONFIRMED_M * self._size for at_m in anchors_m):
-                self._search.refuse(proposal)
+        for proposal in self._away_from(proposals, anchors_m, _CONFIRMED_M):
+            self._search.refuse(proposal)
 
 
 class BoxAimer:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bodyforest.tracking.camera_view import Sight
-from bodyforest.tracking.candidates import Candidates
+from bodyforest.tracking.candidates import Candidates, reweighed
 from bodyforest.tracking.vectors import Array
 from bodyforest_protocol.poses import moved
 
@@ -20,8 +20,7 @@ def weigh_dissent(fused: Candidates, groups: Sequence[Array], sights: Sequence[S
         if chance < _BEYOND_DOUBT:
             middle_m = fused.joints_m[n].mean(axis=0)
             others = (sight for sight, own in zip(sights, groups, strict=True) if n not in own)
-            kept = chance * _MISSING ** sum(_shows(sight, middle_m, size) for sight in others)
-            fused.chances[n] = kept / (kept + 1 - chance)
+            fused.chances[n] = reweighed(chance, _MISSING ** sum(_shows(sight, middle_m, size) for sight in others))
 
 
 def _shows(sight: Sight, world_m: Array, size: float) -> bool:

@@ -8,19 +8,14 @@ from typing import Any
 from bodyforest import Tracker
 from bodyforest.validation import from_table
 from bodyforest_models import save_model
-from bodyforest_training.gestures.takes import find_takes, read_takes
-from bodyforest_training.recipes import read_table
-
-MODEL_FILE = "model.safetensors"
+from bodyforest_training.gestures.takes import read_takes
+from bodyforest_training.recipes import merged, read_table
+from bodyforest_training.run import MODEL_FILE
 
 
 def load_recipe[Recipe](kind: type[Recipe], name: str, changes: Mapping[str, Any]) -> Recipe:
     """The shipped recipe of a name, with the keys of `changes` replaced."""
-    shipped = read_table(Path(__file__).with_name(f"{name}.toml"))
-    table = {**shipped, **changes}
-    if isinstance(table["network"], Mapping):
-        table["network"] = {**shipped["network"], **table["network"]}
-    return from_table(kind, table)
+    return from_table(kind, merged(read_table(Path(__file__).with_name(f"{name}.toml")), changes))
 
 
 def train_built_in(folder: Path, motions: Path | None, changes: Mapping[str, Any]) -> Path:
@@ -33,11 +28,13 @@ def train_built_in(folder: Path, motions: Path | None, changes: Mapping[str, Any
 
 
 def train_taught(
-    folder: Path, examples: Path, make_tracker: Callable[[], Tracker], changes: Mapping[str, Any]
+    folder: Path, paths: dict[str, list[Path]], make_tracker: Callable[[], Tracker], changes: Mapping[str, Any]
 ) -> tuple[Path, list[dict[str, Any]]]:
-    """The model's file, and a row for each gesture on how well it is told from the others."""
-    paths = find_takes(examples)  # before PyTorch is imported, so that a wrong folder is refused at once
-    from bodyforest_training.gestures import teaching
+    """The model's file, and a row for each gesture on how well it is told from the others.
+
+    `paths` are as `find_takes` gives them.
+    """
+    from bodyforest_training.gestures import teaching  # with PyTorch, which a wrong folder's refusal need not wait for
 
     recipe = load_recipe(teaching.TeachingRecipe, "teaching", changes)
     folder.mkdir(parents=True, exist_ok=True)

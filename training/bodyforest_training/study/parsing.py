@@ -10,8 +10,9 @@ from bodyforest_models import KINDS
 from bodyforest_protocol import InputError
 from bodyforest_training.clips import ClipFolder
 from bodyforest_training.evaluation import score
+from bodyforest_training.run import MODEL_FILE
 from bodyforest_training.study.plan import Plan
-from bodyforest_training.training import MODEL_FILE, Job, claim_folder, recipe_for, train_model
+from bodyforest_training.training import Job, claim_folder, recipe_for, train_model
 
 log = logging.getLogger(__name__)
 

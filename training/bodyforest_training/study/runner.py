@@ -17,9 +17,10 @@ from bodyforest_models import KINDS, Model, load_model
 from bodyforest_protocol.atomic import atomic_path
 from bodyforest_training.curves import Curves
 from bodyforest_training.evaluation import FIRST_SCENE, score
+from bodyforest_training.run import MODEL_FILE
 from bodyforest_training.study.plan import NEURAL_VARIANTS, PAPER_SCENES, PROBE_KINDS, SWEEPS, Plan, Trial
 from bodyforest_training.synthesis import Scene, SceneSettings, Synthesiser, generate
-from bodyforest_training.training import MODEL_FILE, Job, claim_folder, train_model
+from bodyforest_training.training import Job, claim_folder, train_model
 
 log = logging.getLogger(__name__)
 _TIMED_FRAMES = 100
