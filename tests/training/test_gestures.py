@@ -61,6 +61,7 @@ def test_the_shipped_model_records_the_shipped_recipe_and_that_recipe_trains():
     assert load_recipe(built_in.BuiltInRecipe, "built_in", shipped.recipe) == recipe
     model = built_in.train(replace(recipe, stories=3, network=replace(recipe.network, steps=10)), None)
     assert (model.events, model.splits.shape) == (shipped.events, shipped.splits.shape)
+    assert float("5e-324") * 2 > 0  # training has left subnormal numbers as they were
 
 
 def performed(move, seed):

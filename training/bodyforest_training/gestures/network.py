@@ -1,7 +1,8 @@
 """A gesture model in PyTorch, and fitting it to runs of ticks."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, NamedTuple
@@ -123,10 +124,20 @@ class Network(nn.Module):
         )
 
 
+@contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """They slow a processor down. The setting is the thread's, so left on it would change the caller's arithmetic."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_subnormals()
 def fit(recipe: NetworkRecipe, draw: Callable[[int], Runs], random: np.random.Generator) -> Network:
     """Train a network on what `draw` gives, which is asked for a number of runs."""
     torch.manual_seed(int(random.integers(2**31)))
-    torch.set_flush_denormal(True)
     network = Network(recipe, draw(128))
     optimiser = torch.optim.AdamW(network.parameters(), recipe.rate, weight_decay=recipe.weight_decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.rate, recipe.steps, pct_start=0.15)
