@@ -49,6 +49,7 @@ class SceneSettings(SceneTable):
     distance_m: Annotated[tuple[float, float], *span(0.4, 12)] = (0.5, 6.0)
     facing_deg: Annotated[float, *within(0, 180)] = 180.0
     postures: Annotated[tuple[str, ...], *some_of(POSTURES)] = POSTURES
+    lying_share: Annotated[float | None, *within(0.01, 0.99)] = None
     camera_height_m: Annotated[tuple[float, float], *span(0.03, 6)] = (0.1, 2.8)
     camera_tilt_deg: Annotated[tuple[float, float], *span(-60, 90)] = (-20.0, 45.0)
     camera_roll_deg: Annotated[float, *within(0, 180)] = 8.0
