@@ -30,7 +30,7 @@ from bodyforest_server.timing import MAX_FRAMES, first_frames
 FUNCTIONS = {
     "resample": [(host, "resample"), (host, "list_cells"), (window, "_cut"), (window, "_gather")],
     "encode": [(image, "encode"), (window, "encode"), (window, "_mark")],
-    "convolutions": [(runtime.onnxruntime.InferenceSession, "run_with_iobinding")],
+    "convolutions": [(cpu.TiledNetwork, "run"), (runtime.RuntimeNetwork, "run")],
     "walks": [(walks, name) for name in ("walk_mlps", "walk_linear", "keep_present")]
     + [(walks, "pass_thresholds"), (walks, "walk_thresholds")],
     "leaves": [(leaves, "sparse_parts"), (leaves, "sparse_votes"), (cpu, "patch_parts")]

@@ -7,7 +7,7 @@ import numpy as np
 
 from bodyforest_kernels.arrays import F32, I32, U8, U16
 from bodyforest_kernels.cpu import channel_leaves, leaves, walk
-from bodyforest_kernels.cpu.vectors import LANES, Width, width_for
+from bodyforest_kernels.cpu.vectors import LANES, Width, aligned, width_for
 from bodyforest_kernels.structures import ChannelLeaves, Gate, Head, LinearSplits, SparseLeaves, ThresholdSplits
 from bodyforest_kernels.structures.leaves import NO_LABEL_LOGIT
 from bodyforest_kernels.structures.stages import Stage
@@ -34,14 +34,6 @@ def _packed(stage: Stage) -> I32:
     return pack_nodes(stage.trees, stage.splits)
 
 
-def _aligned(models: F32) -> F32:
-    """A copy that starts on a cache line, so that no vector load straddles two."""
-    spare = np.empty(models.size + 16, np.float32)
-    aligned = spare[-spare.ctypes.data % 64 // 4 :][: models.size].reshape(models.shape)
-    aligned[:] = models
-    return aligned
-
-
 def _widths(of: ChannelLeaves) -> tuple[Width, Width]:
     return width_for(of.vote_bias.shape[1]), width_for(of.part_logits.shape[1])
 
@@ -63,7 +55,7 @@ def _crisp_models(of: ChannelLeaves) -> tuple[F32, tuple[Width, Width]]:
     parts = np.zeros((*votes.shape[:2], logits.shape[1]), np.float32)
     _, rows, labels = of.part_weights.shape
     parts[:, 0], parts[:, 1 : 1 + rows, :labels] = logits, of.part_weights
-    return _aligned(np.concatenate([votes, parts], axis=2)), _widths(of)
+    return aligned(np.concatenate([votes, parts], axis=2)), _widths(of)
 
 
 @lru_cache(_CACHED_STAGES)
@@ -71,9 +63,9 @@ def _soft_forest(head: Head) -> channel_leaves.SoftForest:
     trees, splits, held = head.trees, head.splits, head.leaves
     assert isinstance(held, ChannelLeaves) and isinstance(splits, LinearSplits) and head.min_reach is not None
     odds = np.exp(held.part_logits - held.part_logits.max(1, keepdims=True))
-    shares = _aligned(_padded(np.divide(odds, odds.sum(1, keepdims=True), dtype=np.float32)))
+    shares = aligned(_padded(np.divide(odds, odds.sum(1, keepdims=True), dtype=np.float32)))
     routing = trees.count, trees.links, splits.weights, splits.bias, splits.scales, float(head.min_reach)
-    return channel_leaves.SoftForest(*routing, shares, _aligned(_vote_models(held)), _widths(held))
+    return channel_leaves.SoftForest(*routing, shares, aligned(_vote_models(held)), _widths(held))
 
 
 def _probing(image: Image, splits: ProbeSplits) -> tuple[U16, int, int, int]:

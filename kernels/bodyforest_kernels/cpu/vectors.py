@@ -10,6 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from bodyforest_kernels.jit import inlined
 
@@ -26,26 +27,34 @@ def width_for(values: int) -> Width:
     return (0,) * max(-(-values // LANES), 1)
 
 
-def _vector_at(builder: Any, pointer: Any, index: Any, lanes: int) -> Any:
+def aligned[T: np.generic](values: NDArray[T]) -> NDArray[T]:
+    """A copy that starts on a cache line, so that no vector load straddles two."""
+    spare = np.empty(values.nbytes + 64, np.uint8)
+    copy = spare[-spare.ctypes.data % 64 :][: values.nbytes].view(values.dtype).reshape(values.shape)
+    copy[:] = values
+    return copy
+
+
+def vector_at(builder: Any, pointer: Any, index: Any, lanes: int) -> Any:
     return builder.bitcast(builder.gep(pointer, [index]), ir.VectorType(pointer.type.pointee, lanes).as_pointer())
 
 
-def _pointers(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+def addresses(context: Any, builder: Any, kinds: Any, arguments: Any) -> list[Any]:
     """The arguments, with each array replaced by the address of its first element."""
     return [
         context.make_array(kind)(context, builder, value).data if isinstance(kind, numba.types.Array) else value
-        for kind, value in zip(signature.args, arguments, strict=True)
+        for kind, value in zip(kinds, arguments, strict=True)
     ]
 
 
 def _dot_bytes(_typing: Any, unsigned: Any, _row: Any, signed: Any, _other_row: Any, _length: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, left_row, right, right_row, length = _pointers(context, builder, signature, arguments)
+        left, left_row, right, right_row, length = addresses(context, builder, signature.args, arguments)
         wide = ir.VectorType(_INT, LANES)
         total = cgutils.alloca_once_value(builder, ir.Constant(wide, None))
         with cgutils.for_range_slice(builder, length.type(0), length, length.type(LANES)) as (at, _):
             a, b = (
-                builder.load(_vector_at(builder, data, builder.add(builder.mul(row, length), at), wide.count), align=1)
+                builder.load(vector_at(builder, data, builder.add(builder.mul(row, length), at), wide.count), align=1)
                 for data, row in ((left, left_row), (right, right_row))
             )
             builder.store(
@@ -58,7 +67,7 @@ def _dot_bytes(_typing: Any, unsigned: Any, _row: Any, signed: Any, _other_row: 
     return numba.int32(unsigned, numba.intp, signed, numba.intp, numba.intp), generate
 
 
-def _spread(builder: Any, value: Any) -> Any:
+def spread(builder: Any, value: Any) -> Any:
     one = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT(0))
     return builder.shuffle_vector(one, one, ir.VectorType(_INT, LANES)(None))
 
@@ -69,11 +78,11 @@ def _add_rows(
     values = len(width) * LANES
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        outs, row, scale, factors, picks, count, data, first, _ = _pointers(context, builder, signature, arguments)
+        outs, row, scale, factors, picks, count, data, first, _ = addresses(context, builder, signature.args, arguments)
 
         def pieces(table: Any, index: Any) -> list[Any]:
             start = builder.gep(table, [builder.mul(index, index.type(values))])
-            return [_vector_at(builder, start, index.type(at), LANES) for at in range(0, values, LANES)]
+            return [vector_at(builder, start, index.type(at), LANES) for at in range(0, values, LANES)]
 
         def add(total: Any, factor: Any, piece: Any) -> None:
             term = builder.fmul(factor, builder.load(piece, align=4), flags=["contract"])
@@ -83,11 +92,11 @@ def _add_rows(
         totals = [cgutils.alloca_once_value(builder, target.type.pointee(None)) for target in targets]
         with cgutils.for_range(builder, count) as loop:
             factor, pick = (builder.load(builder.gep(array, [loop.index])) for array in (factors, picks))
-            factor, pick = _spread(builder, factor), builder.add(first, builder.zext(pick, first.type))
+            factor, pick = spread(builder, factor), builder.add(first, builder.zext(pick, first.type))
             for total, piece in zip(totals, pieces(data, pick), strict=True):
                 add(total, factor, piece)
         for target, total in zip(targets, totals, strict=True):
-            add(target, _spread(builder, scale), total)
+            add(target, spread(builder, scale), total)
         return context.get_dummy_value()
 
     return numba.void(out, numba.intp, numba.float32, x, rows, numba.intp, matrix, numba.intp, width), generate
@@ -95,8 +104,8 @@ def _add_rows(
 
 def _largest(_typing: Any, array: Any, _start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data, start = _pointers(context, builder, signature, arguments)
-        vector = builder.load(_vector_at(builder, data, start, LANES), align=4)
+        data, start = addresses(context, builder, signature.args, arguments)
+        vector = builder.load(vector_at(builder, data, start, LANES), align=4)
         kind = ir.FunctionType(ir.FloatType(), [vector.type])
         reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fmax.v{LANES}f32")
         return builder.call(reduce, [vector], fastmath=["nnan"])
@@ -106,8 +115,8 @@ def _largest(_typing: Any, array: Any, _start: Any) -> Any:
 
 def _divide_by_weights(_typing: Any, votes: Any, _start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data, start = _pointers(context, builder, signature, arguments)
-        target, lanes = _vector_at(builder, data, start, LANES), range(LANES)
+        data, start = addresses(context, builder, signature.args, arguments)
+        target, lanes = vector_at(builder, data, start, LANES), range(LANES)
         sums = builder.load(target, align=4)
         weights = builder.shuffle_vector(sums, sums, ir.VectorType(_INT, LANES)([lane | 3 for lane in lanes]))
         least = sums.type([1.0 if lane % 4 == 3 else 1e-12 for lane in lanes])
@@ -118,14 +127,17 @@ def _divide_by_weights(_typing: Any, votes: Any, _start: Any) -> Any:
     return numba.void(votes, numba.intp), generate
 
 
+def fetch_line(builder: Any, data: Any, index: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+    fetch = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+    for_reading, every_cache, as_data = _INT(0), _INT(3), _INT(1)
+    address = builder.bitcast(builder.gep(data, [index]), cgutils.voidptr_t)
+    builder.call(fetch, [address, for_reading, every_cache, as_data])
+
+
 def _prefetch(_typing: Any, array: Any, _index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data, index = _pointers(context, builder, signature, arguments)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
-        fetch = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
-        for_reading, every_cache, as_data = _INT(0), _INT(3), _INT(1)
-        address = builder.bitcast(builder.gep(data, [index]), cgutils.voidptr_t)
-        builder.call(fetch, [address, for_reading, every_cache, as_data])
+        fetch_line(builder, *addresses(context, builder, signature.args, arguments))
         return context.get_dummy_value()
 
     return numba.void(array, numba.intp), generate

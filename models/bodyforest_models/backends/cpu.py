@@ -1,45 +1,63 @@
-"""The `cpu` back end: numba kernels, with the backbone's convolutions in ONNX Runtime."""
+"""The `cpu` back end: numba kernels. The convolutions are ONNX Runtime's on processors where those are quicker."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
-from typing import Any
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import cache, lru_cache, partial
+from typing import Protocol
 
+import llvmlite.binding
 import numpy as np
 
 from bodyforest_kernels.arrays import I32, U8
 from bodyforest_kernels.cpu import image, stages
+from bodyforest_kernels.cpu.backbone import TiledNetwork
 from bodyforest_kernels.cpu.leaves import patch_parts
 from bodyforest_kernels.grid import CELL_PX, Cells
 from bodyforest_kernels.structures import Evidence, PatchLeaves
-from bodyforest_kernels.structures.backbone import INPUT_CHANNELS
 from bodyforest_models.backends.host import HostBackend
 from bodyforest_models.backends.host_survey import SharedSurvey
 from bodyforest_models.backends.survey import Survey
 from bodyforest_models.model import Model
 from bodyforest_protocol import Frame
 
-#: Windows that go through the backbone together, and so share the reading of its weights and the cost of a call.
-_WINDOWS_A_RUN = 8
+#: Windows that go through the backbone together, and so share the work on its weights and the cost of a call.
+_WINDOWS_A_RUN = 6
+
+
+class Network(Protocol):
+    """A backbone with its buffers, for one shape of grid."""
+
+    encoded: U8  # (grids, rows, columns, 16)
+
+    def run(self, cells: Sequence[I32]) -> U8:
+        """From the first grids of `encoded` to (grids, cells, channels), which are right at least at these cells."""
+
+
+@cache
+def tiles_are_quicker() -> bool:
+    """Than ONNX Runtime's convolutions, which on any other processor have an instruction for products of bytes."""
+    has = llvmlite.binding.get_host_cpu_features()
+    return bool(has.get("avx2") and not has.get("avx512vnni") and not has.get("avxvnni"))
 
 
 class _Workspace:
     """The buffers for one shape of grid. A step fills each before it reads it."""
 
-    def __init__(self, model: Model, network: Any, shape: tuple[int, int]) -> None:
+    def __init__(self, model: Model, pool: Executor, threads: int, shape: tuple[int, int]) -> None:
         cells, grids = shape[0] * shape[1], _WINDOWS_A_RUN if model.window_px else 1
         self.parts = np.empty((cells, len(model.schema.labels)), np.float32)
         self.votes = np.empty((cells, len(model.schema.joints), 4), np.float32)
-        self.channels = np.empty((grids, cells, model.backbone.channels if model.backbone else 0), np.uint8)
-        if network:
-            self.padded = image.padded_work((shape[0] * CELL_PX, shape[1] * CELL_PX))
-            self.encoded = np.empty((grids, *shape, INPUT_CHANNELS), np.uint8)
-            #: For each number of grids, what makes the network read so many from `encoded` and write to `channels`.
-            self.bindings = {count: network.io_binding() for count in range(1, grids + 1)}
-            for count, binding in self.bindings.items():
-                binding.bind_cpu_input("encoded", self.encoded[:count])
-                channels_shape = (count, *shape, self.channels.shape[2])
-                binding.bind_output("channels", "cpu", 0, np.uint8, channels_shape, self.channels.ctypes.data)
+        self.no_channels = np.empty((cells, model.backbone.channels if model.backbone else 0), np.uint8)
+        if not model.backbone:
+            return
+        self.padded = image.padded_work((shape[0] * CELL_PX, shape[1] * CELL_PX))
+        self.network: Network
+        if tiles_are_quicker():
+            self.network = TiledNetwork(model.backbone, shape, grids, pool, threads)
+        else:
+            from bodyforest_models.backends.runtime import RuntimeNetwork
+
+            self.network = RuntimeNetwork(model.backbone, shape, grids, threads)
 
 
 class CpuBackend(HostBackend):
@@ -49,27 +67,21 @@ class CpuBackend(HostBackend):
 
     def __init__(self, model: Model, threads: int = 1) -> None:
         super().__init__(model)
-        self._network: Any = None
         self._pool = ThreadPoolExecutor(threads, "bodyforest-cpu")
         self._twins = [CpuBackend(model) for _ in range(threads - 1)] if model.window_px else []
         self._shares = 1 if model.backbone else threads
-        if model.backbone:
-            from bodyforest_models.backends.runtime import backbone_session
-
-            grid_shape = model.window_px and (model.window_px[0] // CELL_PX, model.window_px[1] // CELL_PX)
-            self._network = backbone_session(model.backbone, 1 if grid_shape else threads, grid_shape)
-        self._workspace = lru_cache(1)(partial(_Workspace, model, self._network))
+        self._workspace = lru_cache(1)(partial(_Workspace, model, self._pool, 1 if model.window_px else threads))
 
     def survey(self, frame: Frame) -> Survey:
         return SharedSurvey([self, *self._twins], frame, self._pool) if self._twins else super().survey(frame)
 
     def features(self, cells: Cells) -> stages.Image:
-        """What the stages read of a frame. The channels are good until the next call."""
+        """What the stages read of a frame. The channels are those of the cells in range, until the next call."""
         space = self._workspace(cells.depth_mm.shape)
-        if self._network and len(cells.in_range):
-            image.encode(cells.work, space.padded, space.encoded[0])
-            self._network.run_with_iobinding(space.bindings[1])
-        return self._features(cells, space.channels[0])
+        if not (self.model.backbone and len(cells.in_range)):
+            return self._features(cells, space.no_channels)
+        image.encode(cells.work, space.padded, space.network.encoded[0])
+        return self._features(cells, space.network.run([cells.in_range])[0])
 
     def _features(self, cells: Cells, channels: U8) -> stages.Image:
         return stages.Image(cells.work, len(cells.slopes_x) * CELL_PX, self.model.focal_px, channels)
@@ -79,12 +91,11 @@ class CpuBackend(HostBackend):
 
     def _windows_evidence(self, encoded: Sequence[U8], grids: Sequence[Cells]) -> Iterator[Evidence]:
         for first in range(0, len(grids), _WINDOWS_A_RUN):
-            batch, space = encoded[first : first + _WINDOWS_A_RUN], self._workspace(grids[0].depth_mm.shape)
-            for n, one in enumerate(batch):
-                space.encoded[n] = one
-            self._network.run_with_iobinding(space.bindings[len(batch)])
-            for n, cells in enumerate(grids[first : first + _WINDOWS_A_RUN]):
-                yield self._run_stages(self._features(cells, space.channels[n]), cells)
+            batch, network = grids[first : first + _WINDOWS_A_RUN], self._workspace(grids[0].depth_mm.shape).network
+            for n in range(len(batch)):
+                network.encoded[n] = encoded[first + n]
+            for cells, channels in zip(batch, network.run([cells.in_range for cells in batch]), strict=True):
+                yield self._run_stages(self._features(cells, channels), cells)
 
     def _run_stages(self, features: stages.Image, cells: Cells) -> Evidence:
         space, head = self._workspace(cells.depth_mm.shape), self.model.head

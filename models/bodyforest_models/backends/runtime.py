@@ -2,13 +2,16 @@
 
 import io
 import os
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from bodyforest_kernels.arrays import I32, U8
 from bodyforest_kernels.structures import Backbone
+from bodyforest_kernels.structures.backbone import INPUT_CHANNELS
 from bodyforest_models.backends import log
 from bodyforest_models.model import Model
 from bodyforest_models.names import MODEL_NAMES
@@ -38,6 +41,25 @@ def _open_session(graph: bytes, threads: int, provider: str) -> Any:
 def backbone_session(backbone: Backbone, threads: int, grid_shape: tuple[int, int] | None = None) -> Any:
     """Shared by all trackers of a model: a session may be run from many threads at once."""
     return _open_session(backbone_graph(backbone, grid_shape).SerializeToString(), threads, CPU_PROVIDER)
+
+
+class RuntimeNetwork:
+    """A backbone's session with its buffers, for up to so many grids of one shape."""
+
+    def __init__(self, backbone: Backbone, shape: tuple[int, int], grids: int, threads: int) -> None:
+        # A look's shape never changes. A whole frame's session serves every camera.
+        self._session = backbone_session(backbone, threads, shape if grids > 1 else None)
+        self.encoded = np.empty((grids, *shape, INPUT_CHANNELS), np.uint8)
+        self._channels = np.empty((grids, shape[0] * shape[1], backbone.channels), np.uint8)
+        self._bindings = {count: self._session.io_binding() for count in range(1, grids + 1)}
+        for count, binding in self._bindings.items():
+            binding.bind_cpu_input("encoded", self.encoded[:count])
+            channels_shape = (count, *shape, backbone.channels)
+            binding.bind_output("channels", "cpu", 0, np.uint8, channels_shape, self._channels.ctypes.data)
+
+    def run(self, cells: Sequence[I32]) -> U8:
+        self._session.run_with_iobinding(self._bindings[len(cells)])
+        return self._channels[: len(cells)]
 
 
 def _cuda_works() -> bool:
