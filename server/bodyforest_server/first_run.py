@@ -1,4 +1,4 @@
-"""Shortening a first run: a second process compiles the kernels that follow people, which a frame needs last.
+"""Shortening a first run: a second process compiles the kernels for people and the floor, which a frame needs last.
 
 The first finds them in numba's cache on disk. Whatever the second has not finished, or fails at, it compiles itself.
 """
@@ -9,11 +9,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import numpy as np
 from numba.core import event
 
+from bodyforest import Tracker, open_source
 from bodyforest.tracking.fusion import compile_fusion
 from bodyforest.tracking.people import compile_kernels
-from bodyforest_protocol import BODY
+from bodyforest_models import Detections
+from bodyforest_protocol import BODY, Frame
 
 
 class _Helper(event.Listener):  # type: ignore[misc]
@@ -49,6 +52,18 @@ def compiling_on_two_cores() -> Iterator[None]:
                 helper.process.wait()
 
 
+class _Nobody:
+    """A back end with no kernels, since the first process is compiling those."""
+
+    name = "nobody"
+
+    def detect(self, frame: Frame) -> Detections:
+        joints, maps = len(BODY.joints), np.zeros((2, *frame.depth.shape), np.uint8)
+        return Detections.of(np.zeros((0, joints, 3), np.float32), np.zeros((0, 1 + joints), np.float32), *maps)
+
+
 if __name__ == "__main__":
     compile_kernels(BODY)
+    with open_source("demo") as demo:
+        Tracker(backend=_Nobody()).track(next(iter(demo)))
     compile_fusion()  # a server's warm-up ends with these
