@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from bodyforest.validation import within
 from bodyforest_models.gestures import GestureModel
 from bodyforest_protocol import InputError
+from bodyforest_training.networks.routing import reach
 from bodyforest_training.synthesis.geometry import Array
 
 log = logging.getLogger(__name__)
@@ -80,13 +81,9 @@ class Network(nn.Module):
         channels = self.second(self.first((inputs - self.means) / self.spreads).relu()).relu()
         means = _span_shares(recipe.spans, length)[ticks].flatten(1, 2) @ channels
         means = means.view(*ticks.shape, -1) * self.dropout(torch.ones(runs, 1, self.splits.in_features))
-        lefts = self.splits(means.flatten(0, 1)).sigmoid().T.contiguous()
-        lefts = lefts.view(recipe.trees, -1, lefts.shape[1])
-        reach = torch.ones_like(lefts[:, :1])
-        for level in range(recipe.depth):
-            left = reach * lefts[:, 2**level - 1 : 2 ** (level + 1) - 1]
-            reach = torch.stack([left, reach - left], 2).flatten(1, 2)
-        return (reach.flatten(0, 1).T @ self._leaf_scores().flatten(0, 1)).view(*ticks.shape, -1)
+        rights = (-self.splits(means.flatten(0, 1))).sigmoid().T.contiguous()  # ticks last, for long vector loops
+        reached = reach(rights.view(recipe.trees, -1, rights.shape[1]), axis=1)
+        return (reached.flatten(0, 1).T @ self._leaf_scores().flatten(0, 1)).view(*ticks.shape, -1)
 
     def _leaf_scores(self) -> Tensor:
         """Scaled so that they learn as fast as the layers do."""

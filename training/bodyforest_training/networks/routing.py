@@ -4,15 +4,15 @@ import torch
 from torch import Tensor
 
 
-def reach(rights: Tensor) -> Tensor:
+def reach(rights: Tensor, axis: int = 2) -> Tensor:
     """Each leaf's probability (cells, trees, leaves), from each split's of going right (cells, trees, splits).
 
-    Within a tree, splits and leaves are in breadth-first order.
+    Along `axis`, a tree's splits and leaves are in breadth-first order.
     """
-    reached = torch.ones_like(rights[..., :1])
-    while (width := reached.shape[-1]) <= rights.shape[-1]:
-        right = reached * rights[..., width - 1 : 2 * width - 1]
-        reached = torch.stack([reached - right, right], dim=-1).flatten(-2)
+    reached = torch.ones_like(rights.narrow(axis, 0, 1))
+    while (width := reached.shape[axis]) <= rights.shape[axis]:
+        right = reached * rights.narrow(axis, width - 1, width)
+        reached = torch.stack([reached - right, right], axis + 1).flatten(axis, axis + 1)
     return reached
 
 
