@@ -13,9 +13,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 if hasattr(signal, "SIGHUP"):
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
-#: These start first, and then the other tests of training, so that no core waits for a long file at the end.
-_LONGEST_FILES = ("test_cluster.py", "test_study.py")
+#: Two workers take files in this order. While one compiles the trainers' kernels, for every later test, the other has
+#: tests that need none of those. Short files come last, so that no core waits for a long one.
+_ORDER = ("test_study.py", "test_cpu.py", "test_backends.py", "test_other_languages.py", "test_cluster.py", "training")
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: (item.path.name not in _LONGEST_FILES, "training" not in item.path.parts))
+    items.sort(key=lambda item: next((n for n, name in enumerate(_ORDER) if name in item.path.parts), len(_ORDER)))
