@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>bodyforest_ros</name>
-  <version>0.2.0</version>
+  <version>0.2.1</version>
   <description>Depth images in; tracked bodies (REP 155), TF frames and markers out, through a bodyforest server</description>
   <maintainer email="maintainers@bodyforest.invalid">The bodyforest project</maintainer>
   <license>Apache-2.0</license>

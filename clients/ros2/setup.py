@@ -2,7 +2,7 @@ from setuptools import setup
 
 setup(
     name="bodyforest_ros",
-    version="0.2.0",
+    version="0.2.1",
     packages=["bodyforest_ros"],
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/bodyforest_ros"]),

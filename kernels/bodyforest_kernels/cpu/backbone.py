@@ -67,6 +67,14 @@ class _Scratch(NamedTuple):
     factors: I16
     sums: I32
 
+    @classmethod
+    def for_channels(cls, channels: int) -> _Scratch:
+        return cls(
+            aligned(np.zeros(max(_RUN_POINTS, _MIN_RUN * MAX_POINTS * channels), np.int16)),
+            aligned(np.zeros(MAX_POINTS * (channels + 2) * LANES, np.int16)),
+            aligned(np.zeros(MAX_POINTS * TILES * LANES, np.int32)),
+        )
+
 
 @kernel
 def _run(steps: I32, places: I32, tensors: U8, model: _Weights, scratch: _Scratch, share: int, shares: int) -> None:
@@ -189,10 +197,8 @@ class TiledNetwork:
         self._weights, self._channels = _prepared(backbone)[0], (shape[0] * shape[1], backbone.channels)
         self._tensors = aligned(np.zeros(self._plan(grids).end * PLACE_BYTES, np.uint8))
         self.encoded = self._tensor(_FIRST_TENSOR, (grids, *shape, backbone.tensors[0][1]))
-        widest = MAX_POINTS * (max(channels for _, channels in backbone.tensors) + 2)
-        points = max(_RUN_POINTS, _MIN_RUN * widest)
-        sizes = (points, np.int16), (widest * LANES, np.int16), (MAX_POINTS * TILES * LANES, np.int32)
-        self._scratch = [_Scratch(*(aligned(np.zeros(*size)) for size in sizes)) for _ in range(threads)]
+        widest = max(channels for _, channels in backbone.tensors)
+        self._scratch = [_Scratch.for_channels(widest) for _ in range(threads)]
 
     def _tensor(self, place: int, shape: tuple[int, ...]) -> U8:
         return np.ndarray(shape, np.uint8, self._tensors, place * PLACE_BYTES)

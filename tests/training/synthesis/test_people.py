@@ -89,6 +89,15 @@ def test_contact_share_is_the_share_of_scenes_with_a_pair(people, share, expecte
     assert all(people[0] <= sum(map(len, groups)) <= people[1] for groups in casts)
 
 
+@pytest.mark.parametrize(
+    ("postures", "expected"), [(("upright", "seated", "lying"), 0.6), (("lying",), 1), (("upright",), 0)]
+)
+def test_lying_share_is_the_share_who_lie_if_they_may(postures, expected):
+    settings, dice = SceneSettings(people=(1, 1), postures=postures, lying_share=0.6), Dice(1)
+    casts = [draw_cast(settings, None, dice, background_removed=True, ceiling=False) for _ in range(100)]
+    assert np.mean([groups[0][0].posture == "lying" for groups in casts]) == pytest.approx(expected, rel=0.2)
+
+
 def test_a_quarter_of_children_are_toddlers():
     dice = Dice(0)
     statures_m = np.array([np.ptp(draw_body(True, dice).vertices_m[:, 1]) for _ in range(300)])
