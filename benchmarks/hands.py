@@ -66,6 +66,8 @@ def _row(backend: PairBackend, sensor: str, distance_m: float, count: int) -> di
                 figures["state right"].append(hand.state == state)
             if {hand.state, state} <= {"open", "closed"}:
                 figures["open against closed"].append(hand.state == state)
+        if hand and state == "unknown":
+            figures["other shapes named"].append(hand.state != "unknown")
         if hand:
             figures["fingers given"].append(hand.has_fingers)
         if hand and hand.has_fingers:
@@ -76,7 +78,7 @@ def _row(backend: PairBackend, sensor: str, distance_m: float, count: int) -> di
 def accuracy(backend: PairBackend, count: int, report: Report) -> None:
     rows = {(sensor, at_m): _row(backend, sensor, at_m, count) for sensor in SENSORS[:3] for at_m in DISTANCES_M}
     names = ["found at a wrist", "found alone", "state given", "state right", "open against closed"]
-    names += ["fingers given", "error mm"]
+    names += ["other shapes named", "fingers given", "error mm"]
     cells = [[sensor, f"{at_m:g}", *(row.get(name, "") for name in names)] for (sensor, at_m), row in rows.items()]
     report.table(["sensor", "m", *names], cells)
     is_met = rows["time_of_flight", 2.0].get("open against closed", 0) >= OPEN_OR_CLOSED

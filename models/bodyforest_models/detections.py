@@ -1,6 +1,7 @@
 """What a back end makes of one frame, knowing nothing of the frames before it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,3 +27,8 @@ class Detections:
     ) -> Detections:
         """From ratings shaped (people, 1 + joints), the person's first."""
         return cls(ratings[:, 0].copy(), positions_m, ratings[:, 1:].copy(), parts, person_map)
+
+
+def reweighed[Chance: Any](chance: Chance, odds: Chance | float) -> Chance:
+    """The chance with its odds multiplied."""
+    return odds * chance / (odds * chance + 1 - chance)

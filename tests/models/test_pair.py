@@ -11,6 +11,7 @@ from bodyforest import Tracker, open_source
 from bodyforest_kernels.window import Window
 from bodyforest_models import Pair, load_model, open_backend
 from bodyforest_models.backends import open_with
+from bodyforest_models.backends.pair import FIRST_LOOKS, MAX_FINDER_ODDS, PROPOSAL_ODDS
 from bodyforest_models.backends.reference import ReferenceBackend
 from bodyforest_models.backends.runtime import model_session
 from bodyforest_protocol import BODY, Frame, InputError
@@ -118,6 +119,21 @@ def test_two_windows_on_one_person_give_one_person_and_a_window_on_the_wall_none
     assert len(found.confidences) == 1
     assert np.median(np.linalg.norm(found.positions_m[0] - everyone.positions_m[0], axis=1)) < 0.02
     assert np.mean((found.person_map == 1) != (everyone.person_map == 1)) < 0.003
+
+
+def test_the_finder_has_a_say_in_the_confidence_of_someone_at_a_proposal_and_in_nothing_else(backend, frame):
+    proposal, chance = (
+        backend.find(frame)[0],
+        backend.finder.detect(backend.finder.straightened(frame)[0]).confidences.max(),
+    )
+    assert proposal.odds**2 == pytest.approx(min(chance / (1 - chance), MAX_FINDER_ODDS), rel=0.02)
+    alone, found = backend.settle(frame, proposal.window, FIRST_LOOKS)[-1], []
+    for odds in 1 / PROPOSAL_ODDS, 0.01 / PROPOSAL_ODDS:
+        found.append(backend.look(frame, (), [proposal._replace(odds=odds)]))
+        np.testing.assert_array_equal(found[-1].joint_confidences[0], alone.confidences[1:])
+    even, doubted = (one.confidences[0] for one in found)
+    assert even == pytest.approx(alone.confidences[0])
+    assert doubted / (1 - doubted) == pytest.approx(0.01 * even / (1 - even), rel=0.01)
 
 
 def test_no_step_depends_on_the_one_before(backend, frame):

@@ -22,8 +22,8 @@ STEP_S = 1 / 30
 SHAPE_M = np.array([(0, 0.095, 0), *((0.02 * (digit - 2), -0.03 * n, 0) for digit in range(5) for n in range(4))])
 
 
-def hand(at_m, label="left_open", confidence=0.98, joints=0.8, proposed=True):
-    """`label` may also be several, which then share its area."""
+def hand(at_m, label="left_open", confidence=0.98, joints=0.8, proposed=1.0):
+    """`label` may also be several, which then share its area. `proposed` is the finder's odds, or 0."""
     traits = np.zeros(3 * len(HAND_JOINTS) + len(HAND.labels), np.float32)
     traits[[3 * len(HAND_JOINTS) + HAND.labels.index(one) for one in label.split()]] = 0.4
     confidences = np.float32([confidence, *[joints] * len(HAND_JOINTS)])
@@ -45,8 +45,11 @@ class World(PairBackend):
 
     def find(self, frame):
         self.finds += 1
-        shapes = [one.sighting.positions_m for one in self.hands if one.proposed]
-        return [Proposal(Window.on(one, HAND), np.flatnonzero(with_boards(BLANK, [one], CAMERA))) for one in shapes]
+        shapes = [(one.sighting.positions_m, one.proposed) for one in self.hands if one.proposed]
+        return [
+            Proposal(Window.on(one, HAND), np.flatnonzero(with_boards(BLANK, [one], CAMERA)), odds)
+            for one, odds in shapes
+        ]
 
     def survey(self, frame):
         return SimpleNamespace(sight=lambda windows: [self.sight(frame, window) for window in windows])
@@ -63,7 +66,7 @@ class World(PairBackend):
 
 
 def hands_of(body, **traits):
-    return [hand(body[JOINTS.index(f"{side}_hand")], proposed=False, **traits) for side in ("left", "right")]
+    return [hand(body[JOINTS.index(f"{side}_hand")], proposed=0, **traits) for side in ("left", "right")]
 
 
 def test_a_hand_with_no_body_is_found_at_first_sight():
@@ -96,6 +99,16 @@ def test_a_doubtful_hand_is_reported_only_beside_a_wrist():
     doubtful = hand(body[JOINTS.index("left_hand")], confidence=0.2)
     assert not World().show(doubtful)
     assert [one.person_id for one in World().show(doubtful, people={1: body})] == [1]
+
+
+@pytest.mark.parametrize(("confidence", "odds", "count"), [(0.7, 1, 0), (0.7, 2, 1), (0.8, 1, 1), (0.8, 0.5, 0)])
+def test_the_finder_has_a_say_at_first_sight(confidence, odds, count):
+    assert len(World().show(hand((0, 0, 0.5), confidence=confidence, proposed=odds))) == count
+
+
+def test_a_state_is_preferred_to_as_many_votes_for_none():
+    assert World().show(hand((0, 0, 0.5), "left_pointing left_unknown"))[0].state == "pointing"
+    assert World().show(hand((0, 0, 0.5), "left_unknown"))[0].state == "unknown"
 
 
 def test_a_hand_that_two_wrists_and_the_finder_point_at_is_reported_once():

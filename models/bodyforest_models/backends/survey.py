@@ -8,7 +8,7 @@ import numpy as np
 
 from bodyforest_kernels.arrays import F32, I32, U8
 from bodyforest_kernels.window import Window
-from bodyforest_models.detections import Detections
+from bodyforest_models.detections import Detections, reweighed
 from bodyforest_protocol import Schema
 
 #: A sighting with more than this share of its cells on pixels that are already painted is a copy of another.
@@ -29,6 +29,12 @@ class Sighting(NamedTuple):
     confidences: F32  # the person's, then each joint's
     cells: Any  # what its own survey paints from: on the CPU, LabelledCells with parts as labels
     traits: F32  # what the judge saw
+
+    def with_odds(self, odds: float) -> Sighting:
+        """With the odds of being a person multiplied."""
+        confidences = self.confidences.copy()
+        confidences[0] = reweighed(confidences.item(0), odds)
+        return self._replace(confidences=confidences)
 
 
 class Survey(ABC):

@@ -11,6 +11,7 @@ import numpy as np
 from bodyforest_kernels.grid import CELL_PX, MIN_RANGE_MM, cell_area
 from bodyforest_models.backends import pair as rules
 from bodyforest_models.backends.survey import TAKEN_SIGHTING
+from bodyforest_models.detections import reweighed
 from bodyforest_models.model import Model, Pair
 from bodyforest_models.onnx_graph.builder import Value, count_up, join
 from bodyforest_models.onnx_graph.evidence import voters_of
@@ -76,6 +77,14 @@ def _taken(points_m: Value, earlier_m: Value, look: Model) -> Value:
     return beside.to(np.float32) / points_m.length().to(np.float32).at_least(1)
 
 
+def _weighed(ratings: Value, finder_confidence: Value, look: Model) -> Value:
+    """With the finder's say in the person's rating."""
+    doubt = (finder_confidence * -1 + 1).at_least(1 / rules.MAX_FINDER_ODDS)
+    odds = ratings.graph.op("Sqrt", finder_confidence / doubt) * rules.PROPOSAL_ODDS
+    is_person = np.eye(1, 1 + len(look.schema.joints), dtype=np.float32)
+    return reweighed(ratings, (odds - 1) * is_person + 1)
+
+
 def find_and_look(depth_mm: Value, intrinsics: Value, pair: Pair) -> tuple[Value, Value]:
     """Positions (people, joints, 3) and ratings (people, 1 + joints)."""
     graph, look = depth_mm.graph, pair.look
@@ -87,6 +96,7 @@ def find_and_look(depth_mm: Value, intrinsics: Value, pair: Pair) -> tuple[Value
         is_new = _taken(voters_m.keep(proposals.members.take(row)), found.cells_m, look) <= rules.TAKEN_PROPOSAL
         window = window_on(proposals.positions_m.take(row), pair.finder.schema)
         sighting = _settle(depth_mm, intrinsics, window, is_new, look)
+        sighting = sighting._replace(ratings=_weighed(sighting.ratings, proposals.ratings.take(row).take(0), look))
         is_sure = (sighting.ratings.take(0, axis=1) >= rules.SURE).count() > 0
         is_kept = (is_sure & (_taken(sighting.cells_m, found.cells_m, look) <= TAKEN_SIGHTING)).to(np.int64)
         grown = (join(old, new.first(new.length() * is_kept)) for old, new in zip(found, sighting, strict=True))

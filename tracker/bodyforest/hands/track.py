@@ -14,6 +14,9 @@ from bodyforest_protocol.hand import HAND, HAND_JOINTS, HAND_SIDES, HAND_STATES
 FINGERS_PX_A_METRE, PALM_PX_A_METRE, STATE_PX_A_METRE = 220.0, 130.0, 100.0
 #: Noise and blur cost as much as pixels do. So fingers also need this mean confidence, and a state this share of votes.
 _FINGERS_CONFIDENCE, _STATE_SHARE = 0.5, 0.5
+#: What a vote for each state counts. Many shapes that are taught as unknown are one finger's slight bend away from
+#: another state, and people mean that state by them. Chosen against real finger spelling.
+_STATE_WEIGHTS = np.array([0.5 if state == "unknown" else 1.0 for state in HAND_STATES], np.float32)
 #: What has been reported stays so down to this share of those thresholds, lest it flicker.
 _HOLD = 0.85
 #: A window stays as it is while its anchor and axis would move by less, so that a still hand is sampled alike.
@@ -40,7 +43,8 @@ class SeenHand(NamedTuple):
 def _votes(sighting: Sighting) -> F32:
     """The shares of a hand's area that name each side and state, shaped (sides, states)."""
     areas = np.square(sighting.traits[1 - len(HAND.labels) :])  # the last traits are the roots of the labels' areas
-    return np.asarray(areas / (areas.sum() + 1e-12)).reshape(len(HAND_SIDES), len(HAND_STATES))
+    votes = areas.reshape(len(HAND_SIDES), len(HAND_STATES)) * _STATE_WEIGHTS
+    return np.asarray(votes / (votes.sum() + 1e-12))
 
 
 class Track:

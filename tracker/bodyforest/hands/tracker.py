@@ -7,13 +7,13 @@ import numpy as np
 
 from bodyforest.hands.track import SeenHand, Track
 from bodyforest.hands.wrists import Wrist, assign_owners, wrists_of
-from bodyforest.tracking.candidates import reweighed
 from bodyforest.tracking.searching import FinderSearch
 from bodyforest.tracking.settings import DEFAULT_SMOOTHING
 from bodyforest_kernels.arrays import F32
 from bodyforest_kernels.window import Window
 from bodyforest_models.backends.pair import FIRST_LOOKS, SURE, PairBackend, Proposal
 from bodyforest_models.backends.survey import Sighting
+from bodyforest_models.detections import reweighed
 from bodyforest_protocol import Frame, InputError
 from bodyforest_protocol.hand import HAND
 
@@ -110,9 +110,9 @@ class HandTracker:
                 return
         self._tracks.append(new)
 
-    def _look_afresh(self, frame: Frame, window: Window, wrists: list[Wrist]) -> float:
-        """The confidence of what is seen through a window that follows no hand."""
-        sightings = self._backend.settle(frame, window, FIRST_LOOKS)
+    def _look_afresh(self, frame: Frame, window: Window, wrists: list[Wrist], odds: float = 1.0) -> float:
+        """The confidence of what is seen through a window that follows no hand, with its odds multiplied."""
+        sightings = [one.with_odds(odds) for one in self._backend.settle(frame, window, FIRST_LOOKS)[-1:]]
         confidence = float(sightings[-1].confidences[0]) if sightings else 0.0
         if reweighed(confidence, _WRIST_ODDS) >= SURE:
             self._admit(Track(sightings[-1]))
@@ -136,7 +136,8 @@ class HandTracker:
                 continue
             confidence = 0.0
             for way in _both_ways(window):
-                if (confidence := max(confidence, self._look_afresh(frame, way, wrists))) >= _CERTAIN:
+                confidence = max(confidence, self._look_afresh(frame, way, wrists, proposal.odds))
+                if reweighed(confidence, 1 / proposal.odds) >= _CERTAIN:  # by the look alone
                     break
             if reweighed(confidence, _ALONE_ODDS) < SURE:
                 self._search.refuse(proposal)

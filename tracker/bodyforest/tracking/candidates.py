@@ -59,8 +59,3 @@ def survey(figure: Any, chances: Array, joints_m: Array, confidences: Array, mid
     for candidate in range(len(chances)):  # an original may itself be a copy of a surer one
         while originals[originals[candidate]] != originals[candidate]:
             originals[candidate] = originals[originals[candidate]]
-
-
-def reweighed(chance: float, odds: float) -> float:
-    """The chance with its odds multiplied."""
-    return odds * chance / (odds * chance + 1 - chance)

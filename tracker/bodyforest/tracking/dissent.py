@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from bodyforest.tracking.camera_view import Sight
-from bodyforest.tracking.candidates import Candidates, reweighed
+from bodyforest.tracking.candidates import Candidates
 from bodyforest.tracking.vectors import Array
+from bodyforest_models.detections import reweighed
 from bodyforest_protocol.poses import moved
 
 # Tuned against the rigs of benchmarks/robots.py. The lengths are for a person.
