@@ -29,6 +29,6 @@ class Detections:
         return cls(ratings[:, 0].copy(), positions_m, ratings[:, 1:].copy(), parts, person_map)
 
 
-def reweighed[Chance: Any](chance: Chance, odds: Chance | float) -> Chance:
-    """The chance with its odds multiplied."""
+def reweighed[Chance: Any](chance: Chance, odds: Chance) -> Chance:
+    """The chance with its odds multiplied. Takes numbers, or a graph's values."""
     return odds * chance / (odds * chance + 1 - chance)

@@ -23,7 +23,7 @@ def by_tiles(backbone, shape, grids, threads=1):
 
 
 def by_onnx_runtime(backbone, shape, grids, threads=1):
-    return RuntimeNetwork(backbone, shape, grids, threads)
+    return RuntimeNetwork(backbone, shape, grids, threads, is_fixed=shape[0] % 2 == 0)
 
 
 def assert_as_reference(network, backbone, encoded, cells=None):

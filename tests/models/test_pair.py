@@ -11,7 +11,7 @@ from bodyforest import Tracker, open_source
 from bodyforest_kernels.window import Window
 from bodyforest_models import Pair, load_model, open_backend
 from bodyforest_models.backends import open_with
-from bodyforest_models.backends.pair import FIRST_LOOKS, MAX_FINDER_ODDS, PROPOSAL_ODDS
+from bodyforest_models.backends.pair import FIRST_LOOKS, MAX_SAY, PROPOSAL_ODDS
 from bodyforest_models.backends.reference import ReferenceBackend
 from bodyforest_models.backends.runtime import model_session
 from bodyforest_protocol import BODY, Frame, InputError
@@ -126,14 +126,24 @@ def test_the_finder_has_a_say_in_the_confidence_of_someone_at_a_proposal_and_in_
         backend.find(frame)[0],
         backend.finder.detect(backend.finder.straightened(frame)[0]).confidences.max(),
     )
-    assert proposal.odds**2 == pytest.approx(min(chance / (1 - chance), MAX_FINDER_ODDS), rel=0.02)
+    assert proposal.say == pytest.approx(min(np.sqrt(chance / (1 - chance)), MAX_SAY), rel=0.01)
     alone, found = backend.settle(frame, proposal.window, FIRST_LOOKS)[-1], []
-    for odds in 1 / PROPOSAL_ODDS, 0.01 / PROPOSAL_ODDS:
-        found.append(backend.look(frame, (), [proposal._replace(odds=odds)]))
+    for say in 1 / PROPOSAL_ODDS, 0.01 / PROPOSAL_ODDS:
+        found.append(backend.look(frame, (), [proposal._replace(say=say)]))
         np.testing.assert_array_equal(found[-1].joint_confidences[0], alone.confidences[1:])
     even, doubted = (one.confidences[0] for one in found)
     assert even == pytest.approx(alone.confidences[0])
     assert doubted / (1 - doubted) == pytest.approx(0.01 * even / (1 - even), rel=0.01)
+
+
+@pytest.mark.parametrize(("logit", "say"), [(-200, 1 / MAX_SAY), (0, 1), (np.log(4), 2), (200, MAX_SAY)])
+def test_the_finders_say_is_the_root_of_its_odds_within_limits(frame, logit, say):
+    pair = load_model("body")
+    decoder, judge = pair.finder.decoder, pair.finder.decoder.judge
+    judge = replace(judge, output=0 * judge.output, output_bias=np.full_like(judge.output_bias, logit))
+    finder = replace(pair.finder, decoder=replace(decoder, judge=judge, min_confidence=0.0))
+    says = [one.say for one in open_backend(replace(pair, finder=finder), "cpu").find(frame)]
+    assert says and says == pytest.approx([say] * len(says), rel=1e-4)
 
 
 def test_no_step_depends_on_the_one_before(backend, frame):

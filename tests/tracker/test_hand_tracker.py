@@ -10,7 +10,7 @@ from support.puppets import standing, with_boards
 from bodyforest import Camera, Frame
 from bodyforest.hands import HandTracker
 from bodyforest_kernels.window import Window
-from bodyforest_models.backends.pair import PairBackend, Proposal
+from bodyforest_models.backends.pair import MAX_SAY, PairBackend, Proposal
 from bodyforest_models.backends.survey import Sighting
 from bodyforest_protocol import BODY, JOINTS, InputError
 from bodyforest_protocol.hand import HAND, HAND_JOINTS
@@ -23,7 +23,7 @@ SHAPE_M = np.array([(0, 0.095, 0), *((0.02 * (digit - 2), -0.03 * n, 0) for digi
 
 
 def hand(at_m, label="left_open", confidence=0.98, joints=0.8, proposed=1.0):
-    """`label` may also be several, which then share its area. `proposed` is the finder's odds, or 0."""
+    """`label` may also be several, which then share its area. `proposed` is the finder's say, or 0."""
     traits = np.zeros(3 * len(HAND_JOINTS) + len(HAND.labels), np.float32)
     traits[[3 * len(HAND_JOINTS) + HAND.labels.index(one) for one in label.split()]] = 0.4
     confidences = np.float32([confidence, *[joints] * len(HAND_JOINTS)])
@@ -47,8 +47,8 @@ class World(PairBackend):
         self.finds += 1
         shapes = [(one.sighting.positions_m, one.proposed) for one in self.hands if one.proposed]
         return [
-            Proposal(Window.on(one, HAND), np.flatnonzero(with_boards(BLANK, [one], CAMERA)), odds)
-            for one, odds in shapes
+            Proposal(Window.on(one, HAND), np.flatnonzero(with_boards(BLANK, [one], CAMERA)), say)
+            for one, say in shapes
         ]
 
     def survey(self, frame):
@@ -101,9 +101,15 @@ def test_a_doubtful_hand_is_reported_only_beside_a_wrist():
     assert [one.person_id for one in World().show(doubtful, people={1: body})] == [1]
 
 
-@pytest.mark.parametrize(("confidence", "odds", "count"), [(0.7, 1, 0), (0.7, 2, 1), (0.8, 1, 1), (0.8, 0.5, 0)])
-def test_the_finder_has_a_say_at_first_sight(confidence, odds, count):
-    assert len(World().show(hand((0, 0, 0.5), confidence=confidence, proposed=odds))) == count
+@pytest.mark.parametrize(("confidence", "say", "count"), [(0.7, 1, 0), (0.7, 2, 1), (0.8, 1, 1), (0.8, 0.5, 0)])
+def test_the_finder_has_a_say_at_first_sight(confidence, say, count):
+    assert len(World().show(hand((0, 0, 0.5), confidence=confidence, proposed=say))) == count
+
+
+@pytest.mark.parametrize("confidence", [0.25, 0.3, 0.35, 0.4, 0.5])
+def test_a_hand_that_only_the_finder_is_sure_of_does_not_flicker(confidence):
+    world, shown = World(), hand((0, 0, 0.5), confidence=confidence, proposed=MAX_SAY)
+    assert len({len(world.show(shown)) for _ in range(20)}) == 1
 
 
 def test_a_state_is_preferred_to_as_many_votes_for_none():

@@ -4,6 +4,7 @@ All tensors lie in one array. A table gives the place of each pixel that a tile 
 no geometry: padding is a pixel of zeros, and what overhangs an edge is written to a pixel that nothing reads.
 """
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import lru_cache, partial
@@ -38,7 +39,7 @@ _RUN_POINTS, _MIN_RUN, _MAX_RUN = 64_000, 2 * TILES, 7 * TILES
 
 
 class _Step(NamedTuple):
-    """A layer, as a row of the kernel's table."""
+    """A layer, as a row of the kernel's table. `_run` reads the fields in this order."""
 
     scheme: int
     tiles: int
@@ -158,7 +159,7 @@ class _Plan:
         tensors, self.end = _lay_out(backbone, shape, grids)
         steps, tables, place, weight, output = list[_Step](), list[I32](), 0, 0, 0
         for layer, own, (_, outputs) in zip(backbone.layers, tensors[1:], backbone.tensors[1:], strict=True):
-            source, side = tensors[layer.source], 1
+            source = tensors[layer.source]
             if isinstance(layer, Conv):
                 scheme = min(_prepared(backbone)[1][layer], key=partial(_time, own.shape))
                 tiles, side = _tiles(own.shape, scheme), scheme.outputs
@@ -175,9 +176,9 @@ class _Plan:
             tables.append(table.ravel())
             place += table.size
         self.steps, self.places = np.array(steps, np.int32), np.concatenate(tables)
-        self.first_channel = int(tensors[-1][0, 0, 0])
-        self._last, self._last_table = steps[-1], table
-        rows, columns = np.indices(shape).reshape(2, -1) // side
+        self.result_place = int(tensors[-1][0, 0, 0])
+        self._last, self._last_table = steps[-1], tables[-1].reshape(steps[-1].tiles, -1)
+        rows, columns = np.indices(shape).reshape(2, -1) // math.isqrt(self._last.writes)
         self._tile_of_cell = rows * (columns[-1] + 1) + columns
 
     def limit_to(self, cells: Sequence[I32]) -> None:
@@ -186,7 +187,8 @@ class _Plan:
         for own, wanted in zip(is_wanted, cells, strict=True):
             own[self._tile_of_cell.take(wanted)] = True
         table = self._last_table.compress(is_wanted.ravel(), 0)
-        self.places[self._last.first_place :][: table.size], self.steps[-1, 1] = table.ravel(), len(table)
+        self.places[self._last.first_place :][: table.size] = table.ravel()
+        self.steps[-1] = self._last._replace(tiles=len(table))
 
 
 class TiledNetwork:
@@ -194,7 +196,7 @@ class TiledNetwork:
 
     def __init__(self, backbone: Backbone, shape: tuple[int, int], grids: int, pool: Executor, threads: int) -> None:
         self._plan, self._pool = lru_cache(None)(partial(_Plan, backbone, shape)), pool
-        self._weights, self._channels = _prepared(backbone)[0], (shape[0] * shape[1], backbone.channels)
+        self._weights, self._result_shape = _prepared(backbone)[0], (shape[0] * shape[1], backbone.channels)
         self._tensors = aligned(np.zeros(self._plan(grids).end * PLACE_BYTES, np.uint8))
         self.encoded = self._tensor(_FIRST_TENSOR, (grids, *shape, backbone.tensors[0][1]))
         widest = max(channels for _, channels in backbone.tensors)
@@ -218,4 +220,4 @@ class TiledNetwork:
                 others = self._pool.map(partial(do, step), range(1, threads))
                 do(step, 0)
                 list(others)
-        return self._tensor(plan.first_channel, (len(cells), *self._channels))
+        return self._tensor(plan.result_place, (len(cells), *self._result_shape))

@@ -5,8 +5,8 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import cache, lru_cache, partial
 from typing import Protocol
 
-import llvmlite.binding
 import numpy as np
+from numba.core.registry import cpu_target
 
 from bodyforest_kernels.arrays import I32, U8
 from bodyforest_kernels.cpu import image, stages
@@ -35,9 +35,9 @@ class Network(Protocol):
 
 @cache
 def tiles_are_quicker() -> bool:
-    """Than ONNX Runtime's convolutions, which on any other processor have an instruction for products of bytes."""
-    has = llvmlite.binding.get_host_cpu_features()
-    return bool(has.get("avx2") and not has.get("avx512vnni") and not has.get("avxvnni"))
+    """Whether numba compiles for AVX2 without VNNI, the one case in which tiles are known to beat ONNX Runtime."""
+    features = set(cpu_target.target_context.codegen().magic_tuple()[2].split(","))
+    return "+avx2" in features and not features & {"+avx512vnni", "+avxvnni"}
 
 
 class _Workspace:
@@ -57,7 +57,7 @@ class _Workspace:
         else:
             from bodyforest_models.backends.runtime import RuntimeNetwork
 
-            self.network = RuntimeNetwork(model.backbone, shape, grids, threads)
+            self.network = RuntimeNetwork(model.backbone, shape, grids, threads, is_fixed=bool(model.window_px))
 
 
 class CpuBackend(HostBackend):

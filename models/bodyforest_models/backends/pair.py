@@ -23,10 +23,10 @@ MAX_LOOKS, SETTLED_ANCHOR, SETTLED_AXIS, FIRST_LOOKS = 3, 0.28, 0.4, 2
 SURE = 0.5
 #: With more than this share of its pixels already painted, a proposal is not looked at.
 TAKEN_PROPOSAL = 0.75
-#: The finder sees more of the room than a window does, and errs elsewhere. So the odds of what is seen at a proposal
-#: are multiplied by the root of the finder's own, taken as at most this. A fit on synthetic scenes gave a power of 0.6.
-MAX_FINDER_ODDS = 100.0
-#: `look` multiplies them by this too, which leaves as many false people in those scenes as without the finder's say.
+#: The finder sees more of the room than a window does, and errs elsewhere. So it has a say: the odds of what is seen at
+#: a proposal are multiplied by the root of its own, up to this factor either way. Synthetic scenes fit a power of 0.6.
+MAX_SAY = 5.0
+#: `PairBackend.look` multiplies by this too, which leaves as many false people in those scenes as without that say.
 PROPOSAL_ODDS = 0.5
 
 
@@ -35,7 +35,7 @@ class Proposal(NamedTuple):
 
     window: Window
     pixels: I32  # flat indices into the frame, of the cells that voted for it
-    odds: float = 1.0  # the finder's say, by which those of a sighting there are multiplied
+    say: float = 1.0  # the finder's, in the odds of a sighting there
 
 
 def propose(finder: ModelBackend, frame: Frame) -> list[Proposal]:
@@ -43,9 +43,9 @@ def propose(finder: ModelBackend, frame: Frame) -> list[Proposal]:
     small, sources = finder.straightened(frame)
     found = finder.detect_straight(small)
     owners, pixels = found.person_map[::CELL_PX, ::CELL_PX], sources[::CELL_PX, ::CELL_PX]
-    odds = np.sqrt(found.confidences / np.maximum(1 - found.confidences, 1 / MAX_FINDER_ODDS)).tolist()
+    says = np.sqrt(found.confidences / (1.000001 - found.confidences)).clip(1 / MAX_SAY, MAX_SAY).tolist()
     return [
-        Proposal(Window.on(found.positions_m[n], finder.model.schema), pixels[owners == n + 1], odds[n])
+        Proposal(Window.on(found.positions_m[n], finder.model.schema), pixels[owners == n + 1], says[n])
         for n in np.argsort(-found.confidences, kind="stable").tolist()
     ]
 
@@ -88,7 +88,7 @@ class PairBackend:
             settled = self._settle(survey, [proposal.window for proposal in group], FIRST_LOOKS)
             for proposal, sightings in zip(group, settled, strict=True):
                 if proposal is group[0] or is_open(proposal):
-                    admit([[one.with_odds(PROPOSAL_ODDS * proposal.odds) for one in sightings[-1:]]])
+                    admit([[one.with_odds(PROPOSAL_ODDS * proposal.say) for one in sightings[-1:]]])
         survey.paint(_surest_first(doubtful))
         return survey.detections()
 

@@ -46,9 +46,9 @@ def backbone_session(backbone: Backbone, threads: int, grid_shape: tuple[int, in
 class RuntimeNetwork:
     """A backbone's session with its buffers, for up to so many grids of one shape."""
 
-    def __init__(self, backbone: Backbone, shape: tuple[int, int], grids: int, threads: int) -> None:
-        # A look's shape never changes. A whole frame's session serves every camera.
-        self._session = backbone_session(backbone, threads, shape if grids > 1 else None)
+    def __init__(self, backbone: Backbone, shape: tuple[int, int], grids: int, threads: int, is_fixed: bool) -> None:
+        """Unless the shape `is_fixed`, as a look's is, one session serves every camera."""
+        self._session = backbone_session(backbone, threads, shape if is_fixed else None)
         self.encoded = np.empty((grids, *shape, INPUT_CHANNELS), np.uint8)
         self._channels = np.empty((grids, shape[0] * shape[1], backbone.channels), np.uint8)
         self._bindings = {count: self._session.io_binding() for count in range(1, grids + 1)}

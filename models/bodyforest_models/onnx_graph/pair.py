@@ -79,8 +79,8 @@ def _taken(points_m: Value, earlier_m: Value, look: Model) -> Value:
 
 def _weighed(ratings: Value, finder_confidence: Value, look: Model) -> Value:
     """With the finder's say in the person's rating."""
-    doubt = (finder_confidence * -1 + 1).at_least(1 / rules.MAX_FINDER_ODDS)
-    odds = ratings.graph.op("Sqrt", finder_confidence / doubt) * rules.PROPOSAL_ODDS
+    say = ratings.graph.op("Sqrt", finder_confidence / (finder_confidence * -1 + 1.000001))
+    odds = say.clip(1 / rules.MAX_SAY, rules.MAX_SAY) * rules.PROPOSAL_ODDS
     is_person = np.eye(1, 1 + len(look.schema.joints), dtype=np.float32)
     return reweighed(ratings, (odds - 1) * is_person + 1)
 

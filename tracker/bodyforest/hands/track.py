@@ -41,7 +41,7 @@ class SeenHand(NamedTuple):
 
 
 def _votes(sighting: Sighting) -> F32:
-    """The shares of a hand's area that name each side and state, shaped (sides, states)."""
+    """The weighted shares of a hand's area that name each side and state, shaped (sides, states)."""
     areas = np.square(sighting.traits[1 - len(HAND.labels) :])  # the last traits are the roots of the labels' areas
     votes = areas.reshape(len(HAND_SIDES), len(HAND_STATES)) * _STATE_WEIGHTS
     return np.asarray(votes / (votes.sum() + 1e-12))

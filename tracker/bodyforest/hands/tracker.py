@@ -26,6 +26,7 @@ _COPY_M = 0.025
 #: A wrist is not looked at with fewer pixels a metre.
 _MIN_PX_A_METRE = 60.0
 #: How many times the odds of being a hand are raised by a body's wrist beside it, and by a report in the last frame.
+#: The second is more than the finder's greatest say, or a hand could be found in one frame and dropped in the next.
 _WRIST_ODDS, _FOLLOWED_ODDS = 12.0, 6.0
 #: The same with no wrist beside it. Tuned against ghosts in real empty rooms, where clutter gets many tries.
 _ALONE_ODDS = 1 / 3
@@ -136,8 +137,8 @@ class HandTracker:
                 continue
             confidence = 0.0
             for way in _both_ways(window):
-                confidence = max(confidence, self._look_afresh(frame, way, wrists, proposal.odds))
-                if reweighed(confidence, 1 / proposal.odds) >= _CERTAIN:  # by the look alone
+                confidence = max(confidence, self._look_afresh(frame, way, wrists, proposal.say))
+                if reweighed(confidence, 1 / proposal.say) >= _CERTAIN:  # by the look alone
                     break
             if reweighed(confidence, _ALONE_ODDS) < SURE:
                 self._search.refuse(proposal)
