@@ -31,4 +31,5 @@ class Detections:
 
 def reweighed[Chance: Any](chance: Chance, odds: Chance) -> Chance:
     """The chance with its odds multiplied. Takes numbers, or a graph's values."""
-    return odds * chance / (odds * chance + 1 - chance)
+    result: Chance = odds * chance / (odds * chance + 1 - chance)
+    return result
