@@ -101,12 +101,12 @@ def test_a_doubtful_hand_is_reported_only_beside_a_wrist():
     assert [one.person_id for one in World().show(doubtful, people={1: body})] == [1]
 
 
-@pytest.mark.parametrize(("confidence", "say", "count"), [(0.7, 1, 0), (0.7, 2, 1), (0.8, 1, 1), (0.8, 0.5, 0)])
+@pytest.mark.parametrize(("confidence", "say", "count"), [(0.85, 1, 0), (0.85, 2, 1), (0.92, 1, 1), (0.92, 0.5, 0)])
 def test_the_finder_has_a_say_at_first_sight(confidence, say, count):
     assert len(World().show(hand((0, 0, 0.5), confidence=confidence, proposed=say))) == count
 
 
-@pytest.mark.parametrize("confidence", [0.25, 0.3, 0.35, 0.4, 0.5])
+@pytest.mark.parametrize("confidence", [0.5, 0.55, 0.6, 0.65, 0.7])
 def test_a_hand_that_only_the_finder_is_sure_of_does_not_flicker(confidence):
     world, shown = World(), hand((0, 0, 0.5), confidence=confidence, proposed=MAX_SAY)
     assert len({len(world.show(shown)) for _ in range(20)}) == 1

@@ -29,7 +29,7 @@ _MIN_PX_A_METRE = 60.0
 #: The second is more than the finder's greatest say, or a hand could be found in one frame and dropped in the next.
 _WRIST_ODDS, _FOLLOWED_ODDS = 12.0, 6.0
 #: The same with no wrist beside it. Tuned against ghosts in real empty rooms, where clutter gets many tries.
-_ALONE_ODDS = 1 / 3
+_ALONE_ODDS = 1 / 8
 #: A proposal that gives a hand this surely is not also tried the other way up.
 _CERTAIN = 0.95
 
