@@ -19,11 +19,12 @@ def test_each_shipped_model_was_made_by_its_shipped_recipe(kind):
 
 
 @pytest.mark.parametrize(("name", "finder"), [("body", "finder"), ("hand", "hand_finder")])
-def test_each_half_of_a_shipped_pair_was_made_by_its_shipped_recipe(name, finder):
+def test_each_half_of_a_shipped_pair_was_begun_by_its_shipped_recipe(name, finder):
     pair = load_model(name)
     for recipe, model in (load_recipe(name), pair.look), (load_recipe(finder), pair.finder):
         table = json.loads(json.dumps(recipe.as_table()))
-        assert {key: model.recipe[key] for key in table} == table
+        assert {key: model.recipe["from"][key] for key in table} == table and "from" not in model.recipe["from"]
+        assert model.recipe["decoder"] == table["decoder"]
 
 
 @pytest.mark.parametrize("kind", ["body", "finder", "hand", "hand_finder"])
