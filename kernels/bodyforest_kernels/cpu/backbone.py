@@ -156,7 +156,7 @@ class _Plan:
     """The kernel's tables for so many grids. They hold for any array of tensors that is large enough."""
 
     def __init__(self, backbone: Backbone, shape: tuple[int, int], grids: int) -> None:
-        tensors, self.end = _lay_out(backbone, shape, grids)
+        tensors, _ = _lay_out(backbone, shape, grids)
         steps, tables, place, weight, output = list[_Step](), list[I32](), 0, 0, 0
         for layer, own, (_, outputs) in zip(backbone.layers, tensors[1:], backbone.tensors[1:], strict=True):
             source = tensors[layer.source]
@@ -165,9 +165,19 @@ class _Plan:
                 tiles, side = _tiles(own.shape, scheme), scheme.outputs
                 reads = _squares(source, tiles, scheme.side, side * layer.stride, scheme.taps // 2, _ZEROS)
                 table = np.hstack([reads, _squares(own, tiles, side, side, 0, _UNREAD)])
-                step = _Step(SCHEMES.index(scheme), len(table), place, scheme.side**2, side**2, outputs)
-                step = step._replace(inputs=layer.weights.shape[3], taps=scheme.taps**2)
-                steps.append(step._replace(first_weight=weight, first_output=output))
+                step = _Step(
+                    SCHEMES.index(scheme),
+                    tiles=len(table),
+                    first_place=place,
+                    reads=scheme.side**2,
+                    writes=side**2,
+                    outputs=outputs,
+                    inputs=layer.weights.shape[3],
+                    taps=scheme.taps**2,
+                    first_weight=weight,
+                    first_output=output,
+                )
+                steps.append(step)
                 weight, output = weight + layer.weights.size, output + outputs
             else:
                 coarse = tensors[layer.coarse].repeat(2, 1).repeat(2, 2)[:, : own.shape[1], : own.shape[2]]
@@ -197,7 +207,8 @@ class TiledNetwork:
     def __init__(self, backbone: Backbone, shape: tuple[int, int], grids: int, pool: Executor, threads: int) -> None:
         self._plan, self._pool = lru_cache(None)(partial(_Plan, backbone, shape)), pool
         self._weights, self._result_shape = _prepared(backbone)[0], (shape[0] * shape[1], backbone.channels)
-        self._tensors = aligned(np.zeros(self._plan(grids).end * PLACE_BYTES, np.uint8))
+        _, end = _lay_out(backbone, shape, grids)
+        self._tensors = aligned(np.zeros(end * PLACE_BYTES, np.uint8))
         self.encoded = self._tensor(_FIRST_TENSOR, (grids, *shape, backbone.tensors[0][1]))
         widest = max(channels for _, channels in backbone.tensors)
         self._scratch = [_Scratch.for_channels(widest) for _ in range(threads)]

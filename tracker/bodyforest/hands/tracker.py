@@ -111,12 +111,13 @@ class HandTracker:
                 return
         self._tracks.append(new)
 
-    def _look_afresh(self, frame: Frame, window: Window, wrists: list[Wrist], odds: float = 1.0) -> float:
-        """The confidence of what is seen through a window that follows no hand, with its odds multiplied."""
-        sightings = [one.with_odds(odds) for one in self._backend.settle(frame, window, FIRST_LOOKS)[-1:]]
-        confidence = float(sightings[-1].confidences[0]) if sightings else 0.0
-        if reweighed(confidence, _WRIST_ODDS) >= SURE:
-            self._admit(Track(sightings[-1]))
+    def _look_afresh(self, frame: Frame, window: Window, wrists: list[Wrist], say: float = 1.0) -> float:
+        """Look through a window that follows no hand. Returns the look's confidence, without the finder's `say`."""
+        if not (sightings := self._backend.settle(frame, window, FIRST_LOOKS)):
+            return 0.0
+        confidence = float(sightings[-1].confidences[0])
+        if reweighed(confidence, say * _WRIST_ODDS) >= SURE:
+            self._admit(Track(sightings[-1].with_odds(say)))
             assign_owners(self._tracks, wrists)
         return confidence
 
@@ -138,9 +139,9 @@ class HandTracker:
             confidence = 0.0
             for way in _both_ways(window):
                 confidence = max(confidence, self._look_afresh(frame, way, wrists, proposal.say))
-                if reweighed(confidence, 1 / proposal.say) >= _CERTAIN:  # by the look alone
+                if confidence >= _CERTAIN:
                     break
-            if reweighed(confidence, _ALONE_ODDS) < SURE:
+            if reweighed(confidence, proposal.say * _ALONE_ODDS) < SURE:
                 self._search.refuse(proposal)
             if (looked := looked + 1) == _MAX_PROPOSALS:
                 return

@@ -15,7 +15,7 @@ _CEILING_SHARES = _POSTURE_SHARES | {"lying": 26, "falling": 5, "rising": 5}
 _LOAD_SHARE, _WALKER_SHARE, _WHEELCHAIR_SHARE = 0.05, 0.02, 0.11
 
 
-def posture_weights(settings: SceneSettings, ceiling: bool) -> dict[str, float]:
+def _posture_weights(settings: SceneSettings, ceiling: bool) -> dict[str, float]:
     shares = _CEILING_SHARES if ceiling else _POSTURE_SHARES
     weights: dict[str, float] = {name: shares[name] for name in settings.postures}
     others = sum(weight for name, weight in weights.items() if name != "lying")
@@ -25,7 +25,7 @@ def posture_weights(settings: SceneSettings, ceiling: bool) -> dict[str, float]:
 
 
 def _draw_actor(settings: SceneSettings, motions: Motions | None, ceiling: bool, dice: Dice) -> Actor:
-    figure, posture = draw_figure(settings, dice), dice.pick(posture_weights(settings, ceiling))
+    figure, posture = draw_figure(settings, dice), dice.pick(_posture_weights(settings, ceiling))
     if posture in floor_poses.STANCES:
         pose, rest = floor_poses.draw_floor_pose(posture, figure.body, motions, dice)
         return props.supported(posed(figure, pose, posture, rest), dice)
